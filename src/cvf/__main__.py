@@ -1,0 +1,3 @@
+from cvf.cli import main
+
+main()

@@ -1,0 +1,16 @@
+"""What this machine computes quickly."""
+
+import numpy as np
+import torch
+
+
+def has_bfloat16(device: str | None = None) -> bool:
+    """Whether bfloat16 is native on `device`: by default the GPU, if there is one."""
+    if device != "cpu" and torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def keep_freed_memory() -> None:
+    """Freeing one large block tells glibc to reuse such blocks, where it would map each frame's memory afresh."""
+    np.empty(31 << 20, np.uint8)

@@ -1,0 +1,7 @@
+"""Files and arrays in, frames out, and back."""
+
+from cvf.media.framing import Framing, picture_box, resize
+from cvf.media.overlays import draw_paths, flow_to_rgb
+from cvf.media.reading import Clip, MediaInput, iter_frames, read_batch, read_clip
+from cvf.media.tensors import to_tensor, to_uint8
+from cvf.media.writing import atomic, check_target, write_video

@@ -1,0 +1,101 @@
+"""What the pipelines and the trainer ask of a model, whichever one they hold."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from torch import Tensor
+
+from cvf.models.painter import Layers
+
+Randn = Callable[[tuple[int, ...]], Tensor]
+"""Draws standard normal noise of a shape, from the caller's generators."""
+
+
+class Context(NamedTuple):
+    """The frames seen so far, as a denoiser reads them."""
+
+    latents: Tensor  # (B, n, ...), oldest first
+    appearance: Tensor | None = None  # what the latents leave out, if the autoencoder supplies it
+
+
+class Autoencoder(Protocol):
+    """Turns frames into latents and back. A "scene" is whatever it needs to draw the current frame."""
+
+    latent_kind: str  # in words; a denoiser fits if it names the same
+    extra_frames: int  # frames that `encode` needs beyond one for each latent
+
+    def working_size(self, height: int, width: int) -> tuple[int, int]:
+        """The size at which it reads frames of `height x width`."""
+
+    def encode(self, frames: Tensor, last: Tensor) -> tuple[Context, Any]:
+        """Encode `frames` `(B, T, 3, h, w)` at the working size; `last` is the last of them at the size to draw."""
+
+    def move(self, scene: Any, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> Any:
+        """The scene after `fraction` of the step to `latent`; `variance` is what the step leaves undecided."""
+
+    def decode(self, scene: Any) -> Tensor:
+        """The frame `(B, 3, H, W)`, not yet clamped."""
+
+
+class Memory(Protocol):
+    """A denoiser's view of the past, ready for one crossing of the bridge."""
+
+    @property
+    def z_prev(self) -> Tensor:
+        """Where the bridge starts."""
+
+    @property
+    def variance(self) -> Tensor:
+        """`Var(z_next | context)`, or zeros if the denoiser has no estimate."""
+
+
+class Denoiser(Protocol):
+    latent_kind: str
+    config: Any  # has `context_length`, the number of latents read
+
+    def begin(self, context: Context) -> Memory:
+        """Read the context, once for a whole rollout."""
+
+    def __call__(self, z_t: Tensor, t: Tensor, memory: Any) -> Tensor:
+        """Predict `z_next` from the point `z_t` on the bridge; `t` is `(B,)`."""
+
+    def noise(self, memory: Any, randn: Randn) -> Tensor:
+        """Unit-variance noise for the bridge."""
+
+    def new_latents(self, z_next: Tensor) -> list[Tensor]:
+        """The latents of the new frames in `z_next`."""
+
+    def advance(self, memory: Any, z_next: Tensor) -> Memory:
+        """Take `z_next` as what happened."""
+
+
+class Tracks(NamedTuple):
+    """Paths in working pixels, padded to one count for the batch."""
+
+    starts: Tensor  # (B, N, 2)
+    moves: Tensor  # (B, T, N, 2): from the start to where the point is in each new frame
+    valid: Tensor  # (B, N): False for padding, whose moves are zero
+
+
+class Animator(Protocol):
+    def working_size(self, height: int, width: int) -> tuple[int, int]:
+        """The size at which it reads a photo of `height x width`."""
+
+    def prepare(self, image: Tensor, tracks: Tracks) -> Any:
+        """Whatever can be done once for `image` `(B, 3, h, w)` and its whole tracks."""
+
+    def __call__(self, prepared: Any, moves: Tensor) -> Layers:
+        """The layers of `B * T` frames, for `moves` `(B, T, N, 2)`."""
+
+
+Bundle = TypeVar("Bundle")
+
+
+def map_tensors(function: Callable[..., Tensor], *bundles: Bundle) -> Bundle:
+    """Apply `function` across matching tensors of scenes or memories, all of which have the batch on their first axis."""
+    first: Any = bundles[0]
+    if isinstance(first, Tensor):
+        return function(*bundles)  # type: ignore[return-value]
+    if not hasattr(first, "_fields"):
+        return first
+    return type(first)(*(map_tensors(function, *parts) for parts in zip(*bundles)))  # type: ignore[call-overload]

@@ -1,0 +1,112 @@
+"""Animate a photo along trajectories."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from cvf.media import MediaInput, read_batch, resize, to_tensor
+from cvf.models.interfaces import Animator, map_tensors
+from cvf.models.painter import Canvas, Layers, blend, warp
+from cvf.motion import upsample
+from cvf.pipelines.base import (
+    Callback,
+    CVFPipeline,
+    Step,
+    check_options,
+    check_result_size,
+    convert,
+    input_files,
+    to_tracks,
+)
+from cvf.pipelines.output import VideoOutput
+from cvf.trajectories import for_batch, positions
+
+_FRAMES_AT_ONCE = 6
+_LAYERS = ("flow", "warped", "hallucination", "mask")
+
+
+class TrajectoryToVideoPipeline(CVFPipeline):
+    """Makes each frame from the photo, by moving the trajectories' end points along (Hao et al., section 3.4)."""
+
+    def __init__(self, network: Animator) -> None:
+        super().__init__()
+        self.register_modules(network=network)
+
+    def __call__(
+        self,
+        image: MediaInput,
+        trajectories: Any,
+        num_frames: int = 24,
+        *,
+        generator: object = None,
+        output_type: str = "np",
+        return_layers: bool = False,
+        return_dict: bool = True,
+        callback_on_step_end: Callback | None = None,
+        callback_on_step_end_tensor_inputs: Sequence[str] | None = None,
+    ) -> Any:
+        """Animate `image` at its own size. Of a video, the last frame is taken.
+
+        Args:
+            trajectories: Lists of `(x, y)` pixels, evenly spaced in time, or a trajectory file. One point is a pin.
+            generator: Has no effect, since nothing here is random.
+            return_layers: Also return the flow, the warped image, the hallucination and the mask.
+
+        ```python
+        drag = CVFPipeline.from_pretrained("cvf-drag-small")
+        drag("photo.jpg", trajectories=[[(120, 80), (160, 70)], [(20, 20)]]).save("moved.mp4")
+        ```
+        """
+        check_options(output_type, num_frames=num_frames or 0)
+        images = _read(image)
+        check_result_size(num_frames * len(images), *images.shape[1:3], channels=12 if return_layers else 3)
+        paths = _paths(images, trajectories, num_frames)
+        steps, keep = self._steps(images, paths, return_layers), ("frames", *_LAYERS * return_layers)
+        made = self._collect(
+            steps, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep
+        )
+        output = VideoOutput(**made, paths=paths, inputs=input_files(image))
+        return output if return_dict else (output.frames,)
+
+    def stream(
+        self, image: MediaInput, trajectories: Any, num_frames: int = 24, *, output_type: str = "np"
+    ) -> Iterator[Any]:
+        """Make the same frames one at a time. A batch adds a leading axis."""
+        check_options(output_type, num_frames=num_frames or 0)
+        images = _read(image)
+        steps = self._steps(images, _paths(images, trajectories, num_frames))
+        return (convert(step["frames"], output_type) for step in steps)
+
+    @torch.inference_mode()
+    def _steps(self, images: np.ndarray, paths: list[np.ndarray], with_layers: bool = False) -> Iterator[Step]:
+        device, size = self.device, images.shape[1:3]
+        working = self.network.working_size(*size)
+        tracks, canvas = to_tracks(paths, size, working, device), Canvas.of(to_tensor(images, device))
+        rig = self.network.prepare(to_tensor(np.stack([resize(image, working) for image in images]), device), tracks)
+        for moves in tracks.moves.split(_FRAMES_AT_ONCE, 1):
+            several = self.network(rig, moves)
+            for index in range(moves.shape[1]):
+                layers = map_tensors(lambda part: part[index :: moves.shape[1]], several)  # noqa: B023
+                yield {"frames": blend(canvas, layers).clamp_(0, 1)} | (
+                    _full_size(canvas, layers) if with_layers else {}
+                )
+
+
+def _read(image: MediaInput) -> np.ndarray:
+    return np.stack([clip.frames[-1] for clip in read_batch(image, 1, stills=True)])
+
+
+def _paths(images: np.ndarray, trajectories: Any, num_frames: int) -> list[np.ndarray]:
+    return [positions(item, num_frames) for item in for_batch(trajectories, len(images), images.shape[2:0:-1])]
+
+
+def _full_size(canvas: Canvas, layers: Layers) -> Step:
+    size = canvas.image.shape[-2:]
+    return {
+        "flow": upsample(layers.flow, size) * layers.flow.new_tensor(size[::-1]).view(2, 1, 1) / 2,
+        "warped": warp(canvas, layers.flow).clamp_(0, 1),
+        "hallucination": upsample(layers.hallucination, size).clamp_(0, 1),
+        "mask": upsample(layers.mask, size),
+    }

@@ -1,0 +1,262 @@
+"""Continue a video."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count, islice
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from diffusers.utils.torch_utils import randn_tensor
+from torch import Tensor
+
+from cvf.media import Clip, MediaInput, picture_box, read_batch, resize, to_tensor
+from cvf.models.interfaces import Autoencoder, Denoiser, Memory, Tracks, map_tensors
+from cvf.models.trajectory_network import TrajectoryNetwork
+from cvf.motion import is_cut
+from cvf.pipelines.base import (
+    Callback,
+    CVFPipeline,
+    Step,
+    check_options,
+    check_result_size,
+    convert,
+    input_files,
+    to_tracks,
+)
+from cvf.pipelines.loading import bundled_animator
+from cvf.pipelines.output import VideoOutput
+from cvf.pipelines.rollout import rollout
+from cvf.scheduler import CVFScheduler
+from cvf.trajectories import for_batch, positions
+
+Generators = torch.Generator | Sequence[torch.Generator] | None
+_SAMPLING_STEPS = 5
+
+
+class _Request(NamedTuple):
+    """A checked call, with one clip (and one set of paths) for each input."""
+
+    clips: list[Clip]
+    paths: list[np.ndarray] | None
+    copies: int
+    steps: int
+    slow_motion: int
+    generator: Generators
+
+
+class VideoPredictionPipeline(CVFPipeline):
+    """Predicts the frames that follow a video, each by one crossing of the bridge.
+
+    ```text
+    ... x x x x x | o o o o o o o o ...
+        context     new frames
+    ```
+
+    Args:
+        animator: Decides what moves with a steered point. Without one, the bundled animator does.
+        default_steps: `num_inference_steps` when the call gives none.
+    """
+
+    _optional_components: ClassVar[list[str]] = ["animator"]
+    _callback_tensor_inputs: ClassVar[list[str]] = ["frames", "latents"]
+
+    def __init__(
+        self,
+        autoencoder: Autoencoder,
+        denoiser: Denoiser,
+        scheduler: CVFScheduler,
+        animator: TrajectoryNetwork | None = None,
+        default_steps: int = 1,
+    ) -> None:
+        super().__init__()
+        if autoencoder.latent_kind != denoiser.latent_kind:
+            raise ValueError(
+                f"mismatched parts: the autoencoder makes {autoencoder.latent_kind}, "
+                f"but the denoiser reads {denoiser.latent_kind}"
+            )
+        self.register_modules(autoencoder=autoencoder, denoiser=denoiser, scheduler=scheduler, animator=animator)
+        self.register_to_config(default_steps=default_steps)
+
+    @property
+    def context_frames(self) -> int:
+        """How many of the input's last frames are used."""
+        return int(self.denoiser.config.context_length + self.autoencoder.extra_frames)
+
+    def steps_for(self, futures: int) -> int:
+        """The default `num_inference_steps`. One step is deterministic, so several futures need more."""
+        return _SAMPLING_STEPS if futures > 1 and self.config.default_steps == 1 else int(self.config.default_steps)
+
+    def __call__(
+        self,
+        video: MediaInput,
+        num_frames: int = 16,
+        *,
+        num_inference_steps: int | None = None,
+        num_videos_per_prompt: int = 1,
+        slow_motion: int = 1,
+        trajectories: Any = None,
+        generator: Generators = None,
+        output_type: str = "np",
+        return_uncertainty: bool = False,
+        return_dict: bool = True,
+        callback_on_step_end: Callback | None = None,
+        callback_on_step_end_tensor_inputs: Sequence[str] | None = None,
+    ) -> Any:
+        """Continue `video` from its end, at its own size.
+
+        Args:
+            num_inference_steps: 1 gives the best guess; more draw a sample. Several futures default to 5.
+            slow_motion: Frames to draw for each predicted step.
+            trajectories: Paths in the pixels of the last frame, which those points then follow.
+            generator: One, or one for each video made.
+
+        ```python
+        pipe = CVFPipeline.from_pretrained("cvf-predict-small")
+        pipe("clip.mp4", num_frames=16).save("future.mp4")
+        ```
+        """
+        check_options(output_type, num_frames=num_frames or 0)
+        request = self._request(
+            video, num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator
+        )
+        total, videos = num_frames * slow_motion, len(request.clips) * request.copies
+        check_result_size(total * videos, *request.clips[0].frames.shape[1:3])
+        keep = (
+            ("frames", "uncertainty") if self._needs_motion(return_uncertainty, "return_uncertainty") else ("frames",)
+        )
+        steps = islice(self._steps(request, return_uncertainty), total)
+        made = self._collect(steps, total, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep)
+        output = VideoOutput(
+            **made,
+            fps=[clip.fps for clip in request.clips for _ in range(request.copies)],
+            paths=request.paths and [path for path in request.paths for _ in range(request.copies)],
+            inputs=input_files(video),
+        )
+        return output if return_dict else (output.frames,)
+
+    def stream(
+        self,
+        video: MediaInput,
+        num_frames: int | None = None,
+        *,
+        num_inference_steps: int | None = None,
+        num_videos_per_prompt: int = 1,
+        slow_motion: int = 1,
+        trajectories: Any = None,
+        generator: Generators = None,
+        output_type: str = "np",
+    ) -> Iterator[Any]:
+        """Make frames one at a time, without end unless `num_frames` is given. A batch adds a leading axis."""
+        check_options(output_type, num_frames=num_frames)
+        request = self._request(
+            video, num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator
+        )
+        steps = islice(self._steps(request), num_frames and num_frames * slow_motion)
+        return (convert(step["frames"], output_type) for step in steps)
+
+    def _request(
+        self,
+        video: MediaInput,
+        num_frames: int | None,
+        steps: int | None,
+        copies: int,
+        slow_motion: int,
+        trajectories: Any,
+        generator: Generators,
+    ) -> _Request:
+        check_options("np", num_inference_steps=steps, num_videos_per_prompt=copies or 0, slow_motion=slow_motion or 0)
+        clips, paths = read_batch(video, self.context_frames), None
+        height, width = clips[0].frames.shape[1:3]
+        # Each video in flight holds a few copies of a frame, and the networks' own maps.
+        check_result_size(len(clips) * copies, max(height, 256), max(width, 256), channels=12)
+        if isinstance(generator, Sequence) and len(generator) != len(clips) * copies:
+            raise ValueError(f"{len(clips) * copies} videos need as many generators or one, got {len(generator)}")
+        if self._needs_motion(trajectories is not None, "trajectories"):
+            if num_frames is None:
+                raise ValueError("trajectories need num_frames, which says when they end")
+            paths = [
+                positions(item, num_frames * slow_motion)
+                for item in for_batch(trajectories, len(clips), (width, height))
+            ]
+        return _Request(clips, paths, copies, steps or self.steps_for(copies), slow_motion, generator)
+
+    def _needs_motion(self, wanted: bool, option: str) -> bool:
+        if wanted and not hasattr(self.autoencoder, "steer"):
+            raise ValueError(f"{option} needs a model that predicts motion, such as cvf-predict-small")
+        return wanted
+
+    @torch.inference_mode()
+    def _steps(self, request: _Request, with_uncertainty: bool = False) -> Iterator[Step]:
+        device, autoencoder = self.device, self.autoencoder
+        generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
+        boxes = [picture_box(clip.frames) for clip in request.clips]
+        begun = [self._begin(clip, box, device) for clip, box in zip(request.clips, boxes)]
+        memory, scene = (_batched(bundles, request.copies) for bundles in zip(*begun))
+        bars = [_bars(clip.frames[-1], box, device) for clip, box in zip(request.clips, boxes)]
+        grip = _batched([self._grip(request.clips, request.paths, device)], request.copies) if request.paths else None
+
+        futures = rollout(
+            self.denoiser, self.scheduler, memory, request.steps, lambda shape: randn_tensor(shape, generator, device)
+        )
+        for start, (latent, variance) in zip(count(step=request.slow_motion), futures):
+            for part in range(request.slow_motion):
+                shown = autoencoder.move(scene, latent, variance, (part + 1) / request.slow_motion)
+                if grip:
+                    shown = autoencoder.steer(shown, grip.tracks, start + part, grip.weights, grip.depth)
+                frames = autoencoder.decode(shown).clamp_(0, 1)
+                for videos, strips in zip(frames.split(request.copies), bars):
+                    for rows, columns, pixels in strips:
+                        videos[..., rows, columns] = pixels
+                step = {"frames": frames, "latents": latent}
+                if with_uncertainty:
+                    step["uncertainty"] = autoencoder.uncertainty(shown)
+                yield step
+            scene = autoencoder.move(scene, latent, variance)  # a callback may have changed `latent`
+
+    def _begin(self, clip: Clip, box: tuple[slice, slice], device: torch.device) -> tuple[Memory, Any]:
+        last = clip.frames[-1]
+        size = self.autoencoder.working_size(*last.shape[:2])
+        frames = [resize(frame, size) for frame in clip.frames]
+        shot = max((index for index in range(1, len(frames)) if is_cut(frames[index - 1], frames[index])), default=0)
+        # The picture's edge stands in for any bars, so that none of their black is dragged into it.
+        margins = [(side.start, length - side.stop) for side, length in zip(box, last.shape)]
+        last = np.pad(last[box], [*margins, (0, 0)], "edge") if np.any(margins) else last
+        context, scene = self.autoencoder.encode(
+            to_tensor(np.stack(frames[shot:])[None], device), to_tensor(last[None], device)
+        )
+        return self.denoiser.begin(context), scene
+
+    def _grip(self, clips: list[Clip], paths: list[np.ndarray], device: torch.device) -> "_Grip":
+        size = clips[0].frames.shape[1:3]
+        working = self.autoencoder.working_size(*size)
+        tracks = to_tracks(paths, size, working, device)
+        image = to_tensor(np.stack([resize(clip.frames[-1], working) for clip in clips]), device)
+        rig = (self.animator or _animator_on(device)).prepare(image, tracks)
+        return _Grip(tracks, F.avg_pool2d(rig.weights, 2), F.avg_pool2d(rig.depth, 2))
+
+
+class _Grip(NamedTuple):
+    tracks: Tracks
+    weights: Tensor
+    depth: Tensor
+
+
+@cache
+def _animator_on(device: torch.device) -> TrajectoryNetwork:
+    return bundled_animator().to(device)
+
+
+def _batched(bundles: Sequence[Any], copies: int) -> Any:
+    """Join bundles along the batch, and repeat each item `copies` times."""
+    joined = map_tensors(lambda *parts: torch.cat(parts), *bundles) if len(bundles) > 1 else bundles[0]
+    return map_tensors(lambda part: part.repeat_interleave(copies, 0), joined) if copies > 1 else joined
+
+
+def _bars(frame: np.ndarray, box: tuple[slice, slice], device: torch.device) -> list[tuple[slice, slice, Tensor]]:
+    """The strips of `frame` outside `box`."""
+    (rows, columns), whole = box, slice(None)
+    strips = [(slice(rows.start), whole), (slice(rows.stop, None), whole)]
+    strips += [(whole, slice(columns.start)), (whole, slice(columns.stop, None))]
+    return [(*strip, to_tensor(frame[strip], device)) for strip in strips if frame[strip].size]

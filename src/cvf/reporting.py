@@ -1,0 +1,25 @@
+"""How the command line and the training scripts end when something is wrong."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Report bad input as one line and exit status 1, and let scratch files be removed when the process is stopped."""
+    logger = logging.getLogger("cvf")
+    if not logger.handlers:
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    except (ValueError, OSError, ModuleNotFoundError, FloatingPointError, MemoryError) as error:
+        sys.exit(f"cvf: error: {' '.join(str(error).split()) or type(error).__name__}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,110 @@
+"""The papers' own losses."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from filelock import FileLock
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from cvf.data.cache import CachedVideo
+from cvf.data.windows import WindowSampler
+from cvf.hardware import has_bfloat16
+from cvf.media import atomic, to_tensor
+from cvf.models.frame_autoencoders import FrameAutoencoder
+from cvf.models.hao_network import HaoNetwork
+from cvf.models.interfaces import Context, Tracks
+from cvf.models.painter import Canvas, blend
+from cvf.models.transformer_denoiser import TransformerDenoiser
+from cvf.motion import find_tracks, pick_tracks
+from cvf.scheduler import CVFScheduler
+from cvf.training.objective import Batch, Example, Objective, bridge_loss, padded_tracks
+
+
+class AutoencoderObjective(Objective):
+    """CVF's stage 1: rebuild a frame from its latent and the skips of an earlier frame, as in a rollout."""
+
+    window_length = 21
+
+    def __init__(self, autoencoder: FrameAutoencoder) -> None:
+        super().__init__()
+        self.autoencoder = autoencoder
+
+    def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        return {"pair": windows.draw(rng).frames([0, int(rng.integers(self.window_length))])}
+
+    def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
+        earlier, frame = to_tensor(batch["pair"]).unbind(1)
+        latents, skips = self.autoencoder.embed(torch.cat([earlier, frame]))
+        made = self.autoencoder.draw(latents[len(frame) :], type(skips)(*(skip[: len(frame)] for skip in skips)))
+        return {"pixels": F.mse_loss(made.float().expand_as(frame), frame)}
+
+
+class LatentObjective(Objective):
+    """CVF's stage 2 (Algorithm 2), on the latents of a frozen autoencoder."""
+
+    def __init__(self, autoencoder: FrameAutoencoder, denoiser: TransformerDenoiser, scheduler: CVFScheduler) -> None:
+        super().__init__()
+        self.frozen = (autoencoder.eval(),)  # in a tuple, so that it is neither trained nor checkpointed
+        self.denoiser, self.scheduler = denoiser, scheduler
+        self.window_length = denoiser.config.context_length + denoiser.config.shift
+
+    @torch.inference_mode()
+    def encode_videos(self, videos: Sequence[CachedVideo], device: torch.device) -> None:
+        """Encode every frame once, and keep the latents beside the frames in the cache."""
+        autoencoder, digest = self.frozen[0], hashlib.sha256()
+        for weight in autoencoder.state_dict().values():
+            digest.update(weight.cpu().float().numpy().tobytes())
+        self.suffix = f".{digest.hexdigest()[:16]}"
+        for video in tqdm(videos, "Encoding", disable=None, leave=False):
+            with FileLock(video.path.with_suffix(".lock")):
+                if (path := video.path.with_suffix(self.suffix)).exists():
+                    continue
+                frames = video.frames()
+                with (
+                    atomic(path) as scratch,
+                    scratch.open("wb") as file,
+                    torch.autocast(device.type, torch.bfloat16, has_bfloat16()),
+                ):
+                    for start in range(0, len(frames), 16):
+                        file.write(
+                            autoencoder.embed(to_tensor(frames[start : start + 16], device))[0].cpu().numpy().tobytes()
+                        )
+
+    def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        window = windows.draw(rng)
+        latents = np.memmap(window.video.path.with_suffix(self.suffix), np.float32, "r")
+        return {
+            "latents": np.array(latents.reshape(-1, self.frozen[0].latent_size)[window.start :][: self.window_length])
+        }
+
+    def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
+        latents, shift = batch["latents"], self.denoiser.config.shift
+        memory = self.denoiser.begin(Context(latents[:, :-shift]))
+        return {"bridge": bridge_loss(self.denoiser, self.scheduler, memory, latents[:, shift:], generator).mean()}
+
+
+class HaoObjective(Objective):
+    """L1 on one of the 8 frames after the first, from 1 to 5 tracks that travel at least 3 pixels."""
+
+    def __init__(self, network: HaoNetwork, horizon: int) -> None:
+        super().__init__()
+        self.network, self.window_length = network, horizon + 1
+
+    def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        window, last = windows.draw(rng), self.window_length - 1
+        shown = int(rng.integers(1, last + 1))
+        pair = window.frames([0, shown])
+        tracks = find_tracks(pair[0], window.flows(0, last), window.flows(last, 0).flip(0))
+        tracks = pick_tracks(tracks, int(rng.integers(1, 6)), 3 * max(window.video.size) / 256, rng)
+        return {"pair": pair} | padded_tracks(tracks[:, 0], (tracks[:, shown] - tracks[:, 0])[None])
+
+    def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
+        image, frame = to_tensor(batch["pair"]).unbind(1)
+        layers = self.network(
+            self.network.prepare(image, Tracks(batch["starts"], batch["moves"], batch["valid"])), batch["moves"]
+        )
+        return {"pixels": F.l1_loss(blend(Canvas.of(image), layers), frame), "paint": 0.01 * (1 - layers.mask).mean()}

@@ -1,0 +1,102 @@
+"""Training of the animators on tracks found in the videos themselves (Hao et al., section 4.2)."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cvf.data.objects import ObjectBank
+from cvf.data.scenes import generate_scene
+from cvf.data.windows import WindowSampler
+from cvf.media import resize, to_tensor
+from cvf.models.interfaces import Tracks
+from cvf.models.painter import Canvas, blend
+from cvf.models.trajectory_network import STRIDE, TrajectoryNetwork
+from cvf.motion import FLOW_STRIDE, camera_flow, chain, find_tracks, pick_tracks, upsample
+from cvf.training.objective import MAX_TRACKS, Batch, Example, Objective, log_error, padded_tracks, sparse_canvas
+
+
+class TrajectoryObjective(Objective):
+    """Real clips with 1 to 10 tracks, still ones among them, mixed with generated scenes.
+
+    Each example has the tracks at two times: the frame to draw, and the end.
+    """
+
+    def __init__(
+        self, network: TrajectoryNetwork, horizon: int, generated_share: float, objects: ObjectBank | None
+    ) -> None:
+        super().__init__()
+        self.network, self.generated_share, self.objects = network, generated_share, objects
+        self.window_length = horizon + 1
+
+    def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        return self._generated(windows, rng) if rng.random() < self.generated_share else self._real(windows, rng)
+
+    def _real(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        window, last = windows.draw(rng), self.window_length - 1
+        shown = int(rng.integers(1, last + 1, 2).max()) if rng.random() < 0.5 else int(rng.integers(1, last + 1))
+        before, after = window.frames([0, shown])
+        forward = window.flows(0, last)
+        displacement = chain(forward[None], FLOW_STRIDE)[0]
+        # One dragged point means "move this", not "pan", so a moving camera always gets several tracks.
+        panning = camera_flow(displacement[-1:]).abs().mean() > 1
+        count = MAX_TRACKS if rng.random() < 0.5 else int(rng.integers(5 if panning else 1, MAX_TRACKS))
+        tracks = pick_tracks(find_tracks(before, forward, window.flows(last, 0).flip(0)), count, 0, rng)
+        moves = (tracks[:, [shown, last]] - tracks[:, :1]).transpose(0, 1)
+        return {
+            "before": before,
+            "after": after[::2, ::2].copy(),
+            "known": np.ones_like(after[::2, ::2, 0]),
+            "displacement": upsample(displacement[shown - 1 : shown], after[::STRIDE, ::STRIDE].shape[:2])[0],
+            "exact": torch.tensor(0.0),
+        } | padded_tracks(tracks[:, 0], moves)
+
+    def _generated(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
+        scene = generate_scene(windows, self.objects, rng)
+        moves = torch.from_numpy(scene.displacement[scene.points[:, 1], scene.points[:, 0]])
+        return {
+            "before": scene.before,
+            "after": scene.after[::2, ::2].copy(),
+            "known": scene.known[::2, ::2].copy(),
+            "displacement": torch.from_numpy(resize(scene.displacement, scene.known[::STRIDE, ::STRIDE].shape)).permute(
+                2, 0, 1
+            ),
+            "exact": torch.tensor(float(not scene.panning)),
+        } | padded_tracks(torch.from_numpy(scene.points + 0.5), torch.stack([moves, moves * rng.choice([1, 1, 2])]))
+
+    def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
+        image, after, known = to_tensor(batch["before"]), to_tensor(batch["after"]), batch["known"][:, None]
+        rig = self.network.prepare(image, Tracks(batch["starts"], batch["moves"], batch["valid"]))
+        moves, true, exact = batch["moves"][:, :1], batch["displacement"], batch["exact"]
+        layers = self.network(rig, moves)
+        made = blend(sparse_canvas(Canvas.of(image)), layers)
+        # Relative to the whole motion, so that a small object counts as much as a large one.
+        unit = true.abs().mean((1, 2, 3)) + 0.03 * true.abs().amax((1, 2, 3)) + 0.1
+        miss = (self.network.displacement(rig, moves)[:, 0] - true).abs().mean(1, keepdim=True)
+        exact_map = exact.view(-1, 1, 1, 1)
+        spread = self.network.doubt(rig, moves)[:, 0] + 0.05
+        return {
+            "pixels": (log_error(made * known, after * known) * (1.5 - 1.2 * exact)).mean(),
+            "paint": 0.1 * (1 - layers.mask).mean(),
+            "flow": ((miss * (_stakes(true) * exact_map / 2 + 0.4 * (1 - exact_map))).mean((1, 2, 3)) / unit).mean(),
+            "doubt": 0.02 * (miss.detach() / spread + spread.log()).mean(),
+            "grouping": 0.3 * (_grouping(rig.logits, moves[:, 0], true) * exact).mean(),
+        }
+
+
+def _stakes(true: Tensor) -> Tensor:
+    """Leaving part of an object behind looks far worse than taking some background along."""
+    return 1 + 1.5 * (true.square().sum(1, keepdim=True) > 0.1)
+
+
+def _grouping(logits: Tensor, moves: Tensor, true: Tensor) -> Tensor:
+    """Cross-entropy of each cell choosing a track that moves as it does, or staying put if it is still.
+
+    Unlike the flow's error, it still has a gradient where the choice is confidently wrong.
+    """
+    choices = F.pad(moves, (0, 0, 0, 1))[..., None, None]
+    length = true.square().sum(1, keepdim=True)
+    error = (choices[:, :, 0] - true[:, :1]).square() + (choices[:, :, 1] - true[:, 1:]).square()
+    fit = -(error / (0.1 * length + 0.3)).clamp(max=12)
+    loss = logits.logsumexp(1) - (logits[:, :-1] + fit - fit.amax(1, keepdim=True)).logsumexp(1)
+    return (loss * _stakes(true)[:, 0]).mean((1, 2)) / ((length > 0.1).float().mean((1, 2, 3)) + 0.03)

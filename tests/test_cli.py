@@ -1,0 +1,81 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from helpers import as_bytes, decode, encode, follow, pan, python
+from PIL import Image
+
+from cvf.cli import main
+from cvf.media import read_clip
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encode(tmp_path / "clip.mp4", pan(8), rate=12)
+    Image.fromarray(pan(1)[0]).save("photo.png")
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "text.mp4").write_text("not a video")
+
+
+def test_predict_writes_what_python_returns(predictor):
+    main(["predict", "clip.mp4", "-o", "frames", "--frames", "3"])
+    np.testing.assert_allclose(read_clip("frames").frames, as_bytes(predictor("clip.mp4", 3).frames[0]), atol=1)
+
+
+def test_predict_with_context_slow_motion_and_a_drag():
+    main(
+        ["predict", "clip.mp4", "-o", "out.mp4", "--frames", "3", "--slow-motion", "2", "--include-context", "--drag", "50,50:50,60", "--steps", "5"]
+    )
+    frames, rate = decode("out.mp4")
+    assert (frames.shape, rate) == ((11, 96, 128, 3), 12)
+    np.testing.assert_allclose(follow(frames[4:], (50, 50)), (50, 60), atol=1.5)
+
+
+def test_motion_transfer_can_be_saved_and_replayed(tmp_path):
+    main(["animate", "photo.png", "--motion-from", "clip.mp4", "--frames", "7", "-o", "first", "--save-trajectories", "paths.json"])
+    main(["animate", "photo.png", "--trajectories", "paths.json", "--frames", "7", "-o", "second"])
+    frames = read_clip("first").frames
+    np.testing.assert_array_equal(frames, read_clip("second").frames)
+    start = json.loads((tmp_path / "paths.json").read_text())["trajectories"][0][0]
+    np.testing.assert_allclose(follow([pan(1)[0], *frames], start) - start, (14, 0), atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("predict missing.mp4 -o out.mp4", "does not exist"),
+        ("predict empty.mp4 -o out.mp4", "is empty"),
+        ("predict text.mp4 -o out.mp4", "not a video"),
+        ("predict clip.mp4 -o ./clip.mp4", "replace the input"),
+        ("predict clip.mp4 -o out.avi", ".webm"),
+        ("predict clip.mp4 -o out.mp4 --frames 0", "--frames"),
+        ("predict clip.mp4 -o out.mp4 --steps many", "--steps"),
+        ("predict clip.mp4 -o out.mp4 --fps nan", "--fps"),
+        ("predict clip.mp4 -o out.mp4 --device abacus", "--device"),
+        ("predict clip.mp4 -o out.mp4 --model cvf-drag-small", "not a VideoPredictionPipeline"),
+        ("animate photo.png -o out.mp4", "--drag"),
+        ("animate photo.png -o out.mp4 --drag 500,5:1,1", "outside"),
+        ("animate photo.png -o out.mp4 --drag 5,5:nan,1", "not finite"),
+        ("animate photo.png -o clip.mp4 --motion-from clip.mp4", "replace the input"),
+        ("evaluate --data missing", "does not exist"),
+        ("push missing user/name", "does not exist"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(fails, tmp_path, command, cause):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert cause in fails(*command.split())
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_missing_extra_is_named(fails, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gradio", None)
+    assert 'pip install ".[demo]"' in fails("demo")
+
+
+def test_help_does_not_import_the_heavy_libraries():
+    imports = python("-X", "importtime", "-m", "cvf", "--help").stderr
+    assert "argparse" in imports
+    assert "torch" not in imports
+    assert "numpy" not in imports
