@@ -10,6 +10,10 @@ from cvf.cli import main
 from cvf.media import read_clip
 
 
+def run(command):
+    main(command.split())
+
+
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -20,13 +24,27 @@ def files(tmp_path, monkeypatch):
 
 
 def test_predict_writes_what_python_returns(predictor):
-    main(["predict", "clip.mp4", "-o", "frames", "--frames", "3"])
+    run("predict clip.mp4 -o frames --frames 3")
     np.testing.assert_allclose(read_clip("frames").frames, as_bytes(predictor("clip.mp4", 3).frames[0]), atol=1)
 
 
 def test_predict_with_context_slow_motion_and_a_drag():
     main(
-        ["predict", "clip.mp4", "-o", "out.mp4", "--frames", "3", "--slow-motion", "2", "--include-context", "--drag", "50,50:50,60", "--steps", "5"]
+        [
+            "predict",
+            "clip.mp4",
+            "-o",
+            "out.mp4",
+            "--frames",
+            "3",
+            "--slow-motion",
+            "2",
+            "--include-context",
+            "--drag",
+            "50,50:50,60",
+            "--steps",
+            "5",
+        ]
     )
     frames, rate = decode("out.mp4")
     assert (frames.shape, rate) == ((11, 96, 128, 3), 12)
@@ -34,8 +52,8 @@ def test_predict_with_context_slow_motion_and_a_drag():
 
 
 def test_motion_transfer_can_be_saved_and_replayed(tmp_path):
-    main(["animate", "photo.png", "--motion-from", "clip.mp4", "--frames", "7", "-o", "first", "--save-trajectories", "paths.json"])
-    main(["animate", "photo.png", "--trajectories", "paths.json", "--frames", "7", "-o", "second"])
+    run("animate photo.png --motion-from clip.mp4 --frames 7 -o first --save-trajectories paths.json")
+    run("animate photo.png --trajectories paths.json --frames 7 -o second")
     frames = read_clip("first").frames
     np.testing.assert_array_equal(frames, read_clip("second").frames)
     start = json.loads((tmp_path / "paths.json").read_text())["trajectories"][0][0]

@@ -12,7 +12,11 @@ from huggingface_hub import HfApi, ModelCard, ModelCardData
 from cvf.pipelines.loading import CHECKPOINT_FILES, read_index
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
-_BUNDLED_TERMS = {"license": "other", "license_name": "non-commercial-research", "license_link": "#training-data"}
+_BUNDLED_TERMS: dict[str, Any] = {
+    "license": "other",
+    "license_name": "non-commercial-research",
+    "license_link": "#training-data",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def trained_card(model: Any, name: str, run: dict[str, Any], scores: dict[str, f
     if derived := "non-commercial-research" in run["parent_card"]:
         data += " The run started from cvf's bundled weights, which are for non-commercial research, so these are too."
     public = {
-        key: value for key, value in run["options"].items() if not (isinstance(value, str) and Path(value).exists())
+        key: value for key, value in run["options"].items() if not (isinstance(value, str) and os.path.exists(value))
     }
     training = f"{run['steps']:,} steps on {run['hardware']}, with these options:\n\n"
     training += "\n".join(f"    {line}" for line in json.dumps(public, indent=2).splitlines())

@@ -131,10 +131,12 @@ def extract_trajectories(
     if count < 1 or num_frames < 1:
         raise ValueError(f"count and num_frames must be at least 1, got {count} and {num_frames}")
     streamed = isinstance(video, str | os.PathLike) and Path(video).suffix.lower() not in ARRAY_SUFFIXES
-    frames = []
+    frames: list[np.ndarray] = []
     for frame in islice(iter_frames(video) if streamed else read_clip(video).frames, num_frames + 1):  # type: ignore[arg-type]
         size = size or frame.shape[1::-1]
-        frames.append(resize(frame, frames[0].shape[:2] if frames else working_size(*frame.shape[:2], 192 * 256)))
+        frames.append(
+            resize(frame, frames[0].shape[:2] if frames else working_size(len(frame), frame.shape[1], 192 * 256))
+        )
     if len(frames) < 2:
         raise ValueError("tracks need a video of at least 2 frames")
     forward = torch.tensor(np.array([optical_flow(a, b) for a, b in pairwise(frames)]))

@@ -35,15 +35,15 @@ def tag(**tags):
         ("stream.ts", {}),
         ("old.avi", {"codec": "mpeg4"}),
         ("raw.h264", {}),
-        ("late.mkv", {"times": [5000, 5040, 5080]}),
+        ("late.mkv", {"times": range(5000, 6000, 40)}),
         ("full.mp4", {"prepare": tag(color_range=2), "convert": {"dst_color_range": "JPEG"}}),
         ("709.mp4", {"prepare": tag(colorspace=1), "convert": {"dst_colorspace": "ITU709"}}),
     ],
 )
 def test_videos_show_their_colours(tmp_path, name, options):
     picture = quadrants(64, 64)
-    clip = read_clip(encode(tmp_path / name, [picture] * 3, **options), last=5)
-    assert len(clip.frames) == 3
+    clip = read_clip(encode(tmp_path / name, [picture] * 12, **options), last=20)
+    assert len(clip.frames) == 12
     assert_shows(clip.frames[-1], picture)
 
 

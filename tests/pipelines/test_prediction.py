@@ -91,7 +91,7 @@ def test_callbacks_fire_once_a_frame_and_can_edit_or_stop(predictor):
 
 
 def test_save_keeps_the_rate_and_spares_the_input(predictor, tmp_path):
-    path = encode(tmp_path / "in.mp4", CLIP, rate=Fraction(30000, 1001))
+    path = encode(tmp_path / "in.mp4", CLIP[..., [0, 0, 0]], rate=Fraction(30000, 1001))
     out = predictor(path, 6)
     frames, rate = decode(out.save(tmp_path / "out.mp4"))
     assert rate == Fraction(30000, 1001)

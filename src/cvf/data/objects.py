@@ -78,7 +78,7 @@ def _outline(frame: np.ndarray, teacher: str) -> list[np.ndarray]:
 
 def _snap(frame: np.ndarray, likeness: np.ndarray) -> np.ndarray:
     small = resize(frame, (frame.shape[0] // 2, frame.shape[1] // 2))
-    kinds = np.uint8([cv2.GC_BGD, cv2.GC_PR_BGD, cv2.GC_PR_FGD, cv2.GC_FGD])
+    kinds = np.array([cv2.GC_BGD, cv2.GC_PR_BGD, cv2.GC_PR_FGD, cv2.GC_FGD], np.uint8)
     labels = kinds[np.digitize(resize(likeness, small.shape[:2]), [0.2, 0.36, 0.62])]
     cv2.setRNGSeed(0)
     cv2.grabCut(small, labels, None, np.zeros((1, 65)), np.zeros((1, 65)), 1, cv2.GC_INIT_WITH_MASK)

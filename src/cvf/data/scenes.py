@@ -79,7 +79,7 @@ def _moves(layer: _Layer) -> bool:
 def _mirrored(scene: Scene) -> Scene:
     before, after, known, displacement = (cv2.flip(part, 1) for part in scene[:4])
     points = scene.points * [-1, 1] + [before.shape[1] - 1, 0]
-    return Scene(before, after, known, displacement * np.float32([-1, 1]), points, scene.panning)
+    return Scene(before, after, known, displacement * np.array([-1, 1], np.float32), points, scene.panning)
 
 
 def _motion(mask: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:

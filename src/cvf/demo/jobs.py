@@ -54,7 +54,7 @@ class Jobs:
             raise ValueError("upload, record or pick a video first")
         seen = video_excerpt(Path(video), self.predictor.context_frames, moment, later=frames)
         side = MAX_SIDE if futures == 1 else MAX_SIDE * 3 // 4
-        context, truth = shrink(seen.frames, side), shrink(seen.later, side) if seen.later else []
+        context, truth = np.split(shrink(seen.frames + seen.later, side), [len(seen.frames)])
         stream = self.predictor.stream(
             context,
             frames,

@@ -1,6 +1,6 @@
 """What can be done without learning. Frames are uint8 `(T, H, W, 3)`."""
 
-import itertools
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ def damped_flow(context: np.ndarray, count: int) -> np.ndarray:
     if len(greys) < 2 or min(greys[0].shape) < 32:  # too little for optical flow
         return copy_last(context[-1], count)
     estimator = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    recent = sum(estimator.calc(later, earlier, None) for earlier, later in itertools.pairwise(greys)) / (len(greys) - 1)
+    recent = np.mean([estimator.calc(later, earlier, None) for earlier, later in pairwise(greys)], 0)
     recent = cv2.GaussianBlur(recent, (0, 0), 4)
     offsets, frames = np.zeros_like(recent), []
     for age in range(1, count + 1):

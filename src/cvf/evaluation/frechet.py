@@ -31,9 +31,9 @@ def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
     if min(len(a), len(b)) < 2:
         raise ValueError("a Fréchet distance needs at least 2 clips")
     a, b = a.astype(np.float64), b.astype(np.float64)
-    x, y = (np.linalg.qr((rows - rows.mean(0)) / (len(rows) - 1) ** 0.5, mode="r") for rows in (a, b))
+    x, y = (np.asarray(np.linalg.qr((rows - rows.mean(0)) / (len(rows) - 1) ** 0.5, mode="r")) for rows in (a, b))
     shift = np.square(a.mean(0) - b.mean(0)).sum()
-    return max(0.0, float(shift + np.square(x).sum() + np.square(y).sum() - 2 * np.linalg.norm(x @ y.T, "nuc")))
+    return max(0.0, float(shift + np.square(x).sum() + np.square(y).sum() - 2 * np.linalg.svdvals(x @ y.T).sum()))
 
 
 def i3d_features(path: str | None, device: torch.device) -> Features:

@@ -38,7 +38,7 @@ def crps(samples: Sequence[np.ndarray], true: np.ndarray) -> np.ndarray:
 
 
 def point_error(image: np.ndarray, made: np.ndarray, paths: np.ndarray) -> np.ndarray:
-    """Mean pixels between `paths` `(T + 1, N, 2)` and where Lucas-Kanade, which no model here uses, finds the points."""
+    """Mean pixels between `paths` `(T + 1, N, 2)` and where Lucas-Kanade, which no model uses, finds the points."""
     points, previous, errors = paths[0].astype(np.float32), _grey(image), []
     for frame, wanted in zip(map(_grey, made), paths[1:], strict=True):
         points, previous = cv2.calcOpticalFlowPyrLK(previous, frame, points, None, winSize=(11, 11))[0], frame

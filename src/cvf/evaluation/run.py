@@ -92,7 +92,8 @@ def score_clips(
         protocol = replace(protocol, steps=pipe.steps_for(protocol.samples))
     rows: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     vectors: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
-    names, examples = [], []
+    names: list[str] = []
+    examples: list[dict[str, np.ndarray]] = []
     for name, clip in tqdm(clips, "Scoring", protocol.clips, disable=None if progress else True, leave=False):
         context, true = clip[: protocol.context], clip[protocol.context :]
         if min(clip.shape[1:3]) < 11:

@@ -95,7 +95,7 @@ def _read_path(path: Path, last: int | None, stills: bool) -> list[Clip]:
         arrays = load_arrays(path)
         if len(arrays) > 1:
             raise ValueError(f"{path} holds several arrays ({', '.join(arrays)}): load the one you mean and pass that")
-        return read_batch(*arrays.values(), last=last, stills=stills)
+        return read_batch(next(iter(arrays.values())), last, stills=stills)
     with open_image(path) as image:
         if image:
             return [_from_image(image, last)]

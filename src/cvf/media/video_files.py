@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from cvf.media.limits import check_frame_size
+from cvf.media.tone_mapping import HLG, PQ, tone_map
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
 
 # Playlists and scripts that FFmpeg would follow to other files or hosts are not videos.
 _DEMUXERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,flv,asf,ogg,ivf,mxf,dv,nut,yuv4mpegpipe,h264,hevc,m4v,obu"
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG
-_UNTAGGED = 2
+_UNTAGGED, _BT709 = 2, 1
 _RATE_FRAMES = 6
 
 
@@ -41,7 +41,7 @@ class Excerpt(NamedTuple):
 
 
 def video_excerpt(path: Path, count: int, until: float = math.inf, later: int = 0) -> Excerpt:
-    """The last `count` frames up to `until` seconds, and `later` more. The cost does not grow with the file's length."""
+    """The last `count` frames up to `until` seconds, and `later` more. A long file costs no more."""
     reach = 0.5
     while True:
         with _open(path) as container:
@@ -149,6 +149,8 @@ class _Display:
             self.graphs[key] = self._graph(frame, *self.size)
         self.graphs[key].push(frame)
         rgb = self.graphs[key].pull().to_ndarray()
+        if rgb.dtype == np.uint16:
+            rgb = tone_map(rgb, frame.color_trc, wide_gamut=frame.color_primaries != _BT709)
         a, b, _, c, d = self.matrix
         if abs(b) > abs(a):
             rgb, a, d = cv2.transpose(rgb), c, b
@@ -160,12 +162,11 @@ class _Display:
         import av
 
         graph, scale = av.filter.Graph(), f"w={width}:h={height}:flags=bicubic+accurate_rnd+full_chroma_int"
-        if frame.color_trc in _HDR_TRANSFERS:
-            scale += ":out_transfer=bt709:out_primaries=bt709:intent=perceptual"
-        elif frame.colorspace == _UNTAGGED and (frame.width >= 1280 or frame.height > 576):
+        pixels = "rgb48le" if frame.color_trc in (PQ, HLG) else "rgb24"
+        if frame.colorspace == _UNTAGGED and (frame.width >= 1280 or frame.height > 576):
             scale += ":in_color_matrix=bt709"  # as players assume for untagged HD
         # One field is the picture at one moment; it needs no neighbouring frame, so the last frame works too.
-        steps = [("field", "top")] * frame.interlaced_frame + [("scale", scale), ("format", "rgb24")]
+        steps = [("field", "top")] * frame.interlaced_frame + [("scale", scale), ("format", pixels)]
         source = graph.add_buffer(
             width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base or Fraction(1, 25)
         )

@@ -108,6 +108,6 @@ def _encoder(path: Path, suffix: str, size: tuple[int, ...], rate: Fraction) -> 
             frame.pts, frame.time_base = index, 1 / rate
             container.mux(stream.encode(frame))
 
-        converter = av.video.reformatter.VideoReformatter()
+        converter: Any = av.video.reformatter.VideoReformatter()
         yield write
         container.mux(stream.encode())

@@ -108,7 +108,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         for cells in _NOISE_CELLS:
             knots = randn((batch, 3, -(-height // cells), -(-width // cells)))
             fields.append(1.15 * F.interpolate(knots, (height, width), mode="bicubic"))  # back to unit variance
-        stray = sum(spread * field[:, :2] for spread, field in zip(spreads[2:], fields))
+        stray = torch.stack([spread * field[:, :2] for spread, field in zip(spreads[2:], fields)]).sum(0)
         coarse = torch.cat([spreads[0] * randn((batch, 2, 1, 1)), stray, spreads[1] * fields[0][:, 2:]], 1)
         shake, stray, haste = upsample(coarse, memory.mean.shape[-2:]).split(2, 1)
         noise = (shake + memory.freedom * stray) * memory.scale + haste * memory.bases[:, 1]

@@ -92,7 +92,7 @@ Bundle = TypeVar("Bundle")
 
 
 def map_tensors(function: Callable[..., Tensor], *bundles: Bundle) -> Bundle:
-    """Apply `function` across matching tensors of scenes or memories, all of which have the batch on their first axis."""
+    """Apply `function` across matching tensors of scenes or memories, which all have the batch first."""
     first: Any = bundles[0]
     if isinstance(first, Tensor):
         return function(*bundles)  # type: ignore[return-value]

@@ -1,6 +1,6 @@
 """Building blocks shared by the small networks."""
 
-import itertools
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -56,7 +56,7 @@ class UNet(nn.Module):
 
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        pairs = list(itertools.pairwise(widths))
+        pairs = list(pairwise(widths))
         self.encoders = nn.ModuleList(Block(width, pooled=level > 0) for level, width in enumerate(widths))
         self.downs = nn.ModuleList(Conv(fine, coarse, 2, 2) for fine, coarse in pairs)
         self.ups = nn.ModuleList(Conv(coarse, fine, 1) for fine, coarse in pairs)
@@ -76,5 +76,5 @@ class UNet(nn.Module):
 
 def vgg_stack(*widths: int, slope: float = 0.0) -> nn.Sequential:
     """3x3 convolutions from each width to the next, each with batch norm and a (leaky) ReLU."""
-    layers = ((Conv(a, b), nn.BatchNorm2d(b), nn.LeakyReLU(slope, inplace=True)) for a, b in itertools.pairwise(widths))
+    layers = ((Conv(a, b), nn.BatchNorm2d(b), nn.LeakyReLU(slope, inplace=True)) for a, b in pairwise(widths))
     return nn.Sequential(*(layer for triple in layers for layer in triple))

@@ -1,6 +1,6 @@
 """The default autoencoder: a frame's latent is the velocity of each part of the last real frame."""
 
-import itertools
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +99,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
 def _backward_flows(frames: Tensor) -> Tensor:
     batch, count, _, height, width = frames.shape
     videos = frames.mul(255).round().byte().permute(0, 1, 3, 4, 2).contiguous().cpu().numpy()
-    flows = np.array([optical_flow(b, a) for video in videos for a, b in itertools.pairwise(video)], np.float32)
+    flows = np.array([optical_flow(b, a) for video in videos for a, b in pairwise(video)], np.float32)
     return torch.from_numpy(flows).view(batch, count - 1, 2, height // FLOW_STRIDE, width // FLOW_STRIDE).to(frames)
 
 

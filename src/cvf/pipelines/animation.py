@@ -61,7 +61,9 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         """
         check_options(output_type, num_frames=num_frames or 0)
         images = _read(image)
-        check_result_size(num_frames * len(images), *images.shape[1:3], channels=12 if return_layers else 3)
+        check_result_size(
+            num_frames * len(images), images.shape[1], images.shape[2], channels=12 if return_layers else 3
+        )
         paths = _paths(images, trajectories, num_frames)
         steps, keep = self._steps(images, paths, return_layers), ("frames", *_LAYERS * return_layers)
         made = self._collect(

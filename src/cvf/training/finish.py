@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from huggingface_hub import HfApi
 
 from cvf import hub
 from cvf.data.cache import CachedVideo
@@ -70,8 +71,13 @@ def publish(model: Any, trainer: Trainer, scores: dict[str, float]) -> None:
     if not trainer.accelerator.is_main_process:
         return
     options, name = trainer.options, trainer.options.hub_model_id or trainer.folder.resolve().name
+
+    def write_card(name: str) -> None:
+        (trainer.folder / "README.md").write_text(hub.trained_card(model, name, trainer.summary(), scores), "utf-8")
+
     model.save_pretrained(trainer.folder)
-    (trainer.folder / "README.md").write_text(hub.trained_card(model, name, trainer.summary(), scores), "utf-8")
+    write_card(name if options.output_dir.is_absolute() else options.output_dir.as_posix())
     print(f"Saved {trainer.folder}")
     if options.push_to_hub:
+        write_card(name := HfApi().create_repo(name, exist_ok=True).repo_id)
         print(hub.push(trainer.folder, name))

@@ -1,6 +1,7 @@
 """Rollout training of the default predictor: it is scored on the frames that it really produces."""
 
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -69,7 +70,7 @@ class MotionObjective(Objective):
         }
 
         twice = torch.arange(max(1, len(frames) // 3), device=frames.device).repeat(2)
-        memory, scene = (map_tensors(lambda part: part[twice], bundle) for bundle in (memory, scene))
+        memory, scene = map_tensors(itemgetter(twice), memory), map_tensors(itemgetter(twice), scene)
         displacement, doubt = self._roll(memory, scene, _SAMPLING_STEPS, randn)
         made, mask = self._draw(scene, displacement, doubt, batch["scored"][twice])
         stillness = (targets - frames[:, -1:, :, ::2, ::2])[twice].abs().mean((1, 2, 3, 4), keepdim=True) + 0.01

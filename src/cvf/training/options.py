@@ -55,7 +55,7 @@ class Options:
     hub_model_id: str | None = None
     """By default the name of the output folder."""
 
-    def __post_init__(self) -> None:
+    def _check(self) -> None:
         for option in fields(self):
             value, minimum = getattr(self, option.name), _MINIMA.get(option.name, 1)
             if type(value) is int and option.type in (int, int | None) and value < minimum:
@@ -69,6 +69,7 @@ class Options:
 
     def resolve(self, recipe: Recipe | None = None) -> Preset:
         """The preset with these options applied, on `recipe` if that is not the preset's own."""
+        self._check()
         preset = get_preset(self.preset)
         recipe = recipe or preset.recipe
         changes: dict[str, Any] = dict(FINE_TUNING) if self.pretrained and recipe.optimizer == "muon" else {}
