@@ -1,5 +1,7 @@
 """What this machine computes quickly."""
 
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -11,6 +13,7 @@ def has_bfloat16(device: str | None = None) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+@cache
 def keep_freed_memory() -> None:
     """Freeing one large block tells glibc to reuse such blocks, where it would map each frame's memory afresh."""
     np.empty(31 << 20, np.uint8)

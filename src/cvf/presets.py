@@ -49,7 +49,7 @@ class Preset:
     default_steps: int = 1
 
 
-_OURS = Recipe(1.5e-3, 9, 5000, 50, "muon", "ramp", (0.9, 0.98), 0.05, ema_decay=0.99, max_grad_norm=1.0, augment=True)
+_OURS = Recipe(1.5e-3, 9, 4000, 50, "muon", "ramp", (0.9, 0.98), 0.05, ema_decay=0.99, max_grad_norm=1.0, augment=True)
 FINE_TUNING = {"learning_rate": 5e-4, "max_train_steps": 600, "lr_warmup_steps": 20}
 AUTOENCODER_RECIPE = Recipe(5e-4, 64, 100_000, 100, schedule="cosine")
 
@@ -88,7 +88,7 @@ PRESETS = {
     "drag-small": Preset(
         {"network": ("TrajectoryNetwork", {})},
         Framing((192, 256)),
-        replace(_OURS, learning_rate=1e-3, train_batch_size=8, max_train_steps=11_000),
+        replace(_OURS, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000),
         Protocol(context=1, horizon=8),
     ),
     "paper-kth": _cvf("kth", Framing((64, 64), grey=True), window=4, context=10, horizon=30),

@@ -18,6 +18,7 @@ from cvf.media.reading import ARRAY_SUFFIXES, existing
 from cvf.motion import find_tracks, optical_flow, pick_tracks, working_size
 
 MAX_TRAJECTORIES = 4096
+MAX_POSITIONS = 10_000_000
 MAX_FILE_BYTES = 64 * 2**20
 FORMAT_VERSION = 1
 Trajectory = list[tuple[float, float]]
@@ -64,6 +65,8 @@ def for_batch(trajectories: Any, batch: int, size: Size) -> list[list[np.ndarray
 
 def positions(trajectories: Sequence[np.ndarray], num_frames: int) -> np.ndarray:
     """Where each point is at the start and in each new frame: `(num_frames + 1, N, 2)`."""
+    if num_frames * len(trajectories) > MAX_POSITIONS:
+        raise ValueError(f"frames times trajectories is past the limit of {MAX_POSITIONS:,}")
     times, out = np.linspace(0, 1, num_frames + 1), np.empty((num_frames + 1, len(trajectories), 2))
     for index, points in enumerate(trajectories):
         for axis in range(2):

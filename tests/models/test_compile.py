@@ -19,7 +19,7 @@ def test_the_predictor_compiles_without_graph_breaks(predictor):
     memory = check(denoiser.begin, context)
     latent = check(denoiser, memory.z_prev, torch.tensor([0.2]), memory)
     check(denoiser.advance, memory, latent)
-    check(predictor.autoencoder.decode, predictor.autoencoder.move(scene, latent, memory.variance))
+    check(predictor.autoencoder, predictor.autoencoder.move(scene, latent, memory.variance))
 
 
 def test_the_animator_compiles_without_graph_breaks(animator):

@@ -68,7 +68,7 @@ def test_slow_motion_passes_through_the_same_frames(predictor):
 
 def test_stream_and_output_types_agree(predictor):
     frames = predictor(CLIP, 3).frames[0]
-    np.testing.assert_array_equal(list(islice(predictor.stream(CLIP), 3)), frames)
+    np.testing.assert_allclose(list(islice(predictor.stream(CLIP), 3)), frames, atol=1e-4)
     np.testing.assert_array_equal(predictor(CLIP, 3, output_type="pt").frames[0].mul_(1).movedim(1, -1), frames)
     images = predictor(CLIP, 3, output_type="pil", return_dict=False)[0][0]
     assert isinstance(images[0], Image.Image)

@@ -43,6 +43,10 @@ def generate_scene(windows: WindowSampler, objects: ObjectBank | None, rng: np.r
         layers.append(
             _Layer(texture, mask, _motion(mask, 0.3, rng) if index == 0 or rng.random() < 0.6 else np.eye(2, 3))
         )
+    if layers[1].mask.mean() < 0.06 and rng.random() < 0.4:  # look-alikes that stay put
+        for shift in rng.integers(-height // 2, height // 2, (rng.integers(1, 4), 2)):
+            texture, mask = (np.roll(part, shift, (0, 1)) for part in layers[1][:2])
+            layers.append(_Layer(texture, mask, np.eye(2, 3)))
     layers[1:] = sorted(layers[1:], key=lambda layer: _moves(layer))  # moving cut-outs pass in front
 
     grid = np.dstack([*np.meshgrid(np.arange(width), np.arange(height)), whole]).astype(np.float32)
@@ -56,11 +60,11 @@ def generate_scene(windows: WindowSampler, objects: ObjectBank | None, rng: np.r
         after = cv2.blendLinear(moved, after, moved_alpha, 1 - moved_alpha)
         cv2.copyTo(cv2.transform(grid, motion - np.eye(2, 3)), mask, displacement)
         owner[mask > 0] = index
-        if found and index:
+        if found and _moves(layers[index]):
             known = ((cv2.dilate(mask, np.ones((5, 5))) == 0) | (moved_alpha > 0.9)).astype(np.uint8)
 
     counts = [rng.integers(5, 8) if panning else rng.choice([0, 0, 1, 1, 2, 3])]
-    counts += [rng.choice([1, 1, 1, 2, 3]) if _moves(layer) else rng.integers(2) for layer in layers[1:]]
+    counts += [rng.choice([1, 1, 1, 2, 3]) if _moves(layer) else int(rng.random() < 0.3) for layer in layers[1:]]
     points = [np.zeros((0, 2))]
     for index, count in enumerate(counts):
         inside = np.flatnonzero(cv2.erode((owner == index).astype(np.uint8), np.ones((5, 5))))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,7 +12,15 @@ import torch
 from torch import Tensor
 
 from cvf.data.cache import CachedVideo
-from cvf.motion import FLOW_STRIDE, chain, upsample
+from cvf.motion import FLOW_STRIDE, cell_centres, chain, sample
+
+
+class Crop(NamedTuple):
+    """A box that is enlarged to the full frame, and may slide. Each field is `(x, y)`."""
+
+    origin: np.ndarray  # in pixels, at the window's first frame
+    share: np.ndarray  # of the frame's sides
+    drift: np.ndarray  # pixels per frame
 
 
 @dataclass(frozen=True)
@@ -22,16 +31,19 @@ class Window:
     start: int
     step: int = 1
     mirror: bool = False
-    crop: tuple[slice, slice] | None = None  # in flow cells; the crop is enlarged to the full size
+    crop: Crop | None = None
 
     def frames(self, indices: Sequence[int]) -> np.ndarray:
         """uint8 `(len(indices), H, W, 3)`."""
-        stored = self.video.frames()
-        frames = [stored[self.start + index * self.step] for index in indices]
-        if self.crop:
-            box = tuple(slice(side.start * FLOW_STRIDE, side.stop * FLOW_STRIDE) for side in self.crop)
-            frames = [cv2.resize(frame[box], self.video.size[::-1]) for frame in frames]
-        return np.stack([cv2.flip(frame, 1) for frame in frames] if self.mirror else frames)
+        stored, frames = self.video.frames(), []
+        for index in indices:
+            frame = stored[self.start + index * self.step]
+            if crop := self.crop:
+                view = np.c_[np.diag(crop.share), crop.origin + index * crop.drift + (crop.share - 1) / 2]
+                flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+                frame = cv2.warpAffine(frame, view, self.video.size[::-1], None, flags, cv2.BORDER_REPLICATE)
+            frames.append(cv2.flip(frame, 1) if self.mirror else frame)
+        return np.stack(frames)
 
     def flows(self, first: int, last: int) -> Tensor:
         """The flows `(|last - first|, 2, H/4, W/4)` that lead from frame `first`, one frame at a time, to `last`."""
@@ -41,9 +53,11 @@ class Window:
         if abs(self.step) > 1:
             flows = chain(flows.unflatten(0, (-1, abs(self.step))), FLOW_STRIDE)[:, -1]
         if self.crop:
-            size, part = flows.shape[-2:], flows[..., self.crop[0], self.crop[1]]
-            zoom = torch.tensor([size[1] / part.shape[3], size[0] / part.shape[2]])
-            flows = upsample(part * zoom.view(2, 1, 1), size)
+            origin, share, drift = torch.tensor(np.stack(self.crop), dtype=torch.float32)[..., None, None]
+            direction = 1 if first < last else -1
+            origins = origin + drift * torch.arange(first, last, direction).view(-1, 1, 1, 1)
+            flows = sample(flows, origins + share * cell_centres(flows, FLOW_STRIDE), FLOW_STRIDE)
+            flows = (flows - direction * drift) / share
         return flows.flip(3) * torch.tensor([-1.0, 1.0]).view(2, 1, 1) if self.mirror else flows
 
 
@@ -51,7 +65,7 @@ class WindowSampler:
     """Windows of `length` frames that never straddle a cut.
 
     A top-level folder's share grows with the square root of its number of videos, so a large one does not drown the
-    others. With `augment`, windows are also mirrored, reversed, sped up and zoomed.
+    others. With `augment`, windows are also mirrored, reversed, sped up, zoomed and panned.
     """
 
     def __init__(self, videos: Sequence[CachedVideo], length: int, augment: bool) -> None:
@@ -75,13 +89,9 @@ class WindowSampler:
         if rng.random() < 0.25:
             start, step = start + span, -step
         crop = None
-        if rng.random() < 0.35:
-            rows, columns = (_part(rng, side // FLOW_STRIDE) for side in video.size)
-            crop = (rows, columns)
+        if rng.random() < 0.4:
+            share = rng.uniform(0.65, 1, 2)
+            origin, end = rng.random((2, 2)) * (1 - share) * video.size[::-1]
+            drift = (end - origin) / max(self.length, 16) * (rng.random() < 0.45)
+            crop = Crop(origin, share, drift * [1, 0.4])  # cameras pan more than they tilt
         return Window(video, start, step, rng.random() < 0.5, crop)
-
-
-def _part(rng: np.random.Generator, cells: int) -> slice:
-    kept = round(cells * rng.uniform(0.65, 1))
-    start = int(rng.integers(cells - kept + 1))
-    return slice(start, start + kept)

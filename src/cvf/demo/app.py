@@ -45,7 +45,15 @@ def _handler(job: Callable[..., Any]) -> Callable[..., Iterator[Any]]:
 
 
 def _player(elem_id: str) -> Any:
-    return gr.Video(label="Result", autoplay=True, loop=True, interactive=False, elem_id=elem_id, buttons=["download"])
+    return gr.Video(
+        label="Result",
+        show_label=False,
+        autoplay=True,
+        loop=True,
+        interactive=False,
+        elem_id=elem_id,
+        buttons=["download"],
+    )
 
 
 def _predict_tab(jobs: Jobs) -> None:
@@ -99,9 +107,14 @@ def _drag_tab(jobs: Jobs, name: str, examples: dict[str, Path], job: Callable[..
             canvas = drag_canvas(first.frames[-1], f"{name}-canvas")
             with gr.Row():
                 upload = gr.UploadButton(
-                    "Upload a photo" if name == "animate" else "Upload a clip", size="sm", elem_id=f"{name}-upload"
+                    "Upload a photo" if name == "animate" else "Upload a clip",
+                    size="sm",
+                    min_width=90,
+                    elem_id=f"{name}-upload",
                 )
-                buttons = {path: gr.Button(f"Example: {label}", size="sm") for label, path in examples.items()}
+                buttons = {
+                    path: gr.Button(f"Example: {label}", size="sm", min_width=90) for label, path in examples.items()
+                }
         with gr.Column():
             result = _player(f"{name}-result")
             settings = [gr.Slider(2, 48, frames, step=1, label="Frames")]

@@ -17,7 +17,8 @@ _HTML = """<canvas aria-label="Drag to move a point, or click to pin it"></canva
 _CSS = """canvas { display: block; max-width: 100%; max-height: 70vh; margin: auto; border-radius: 6px;
     touch-action: none; cursor: crosshair; }
 div { display: flex; gap: 8px; margin-top: 8px; }
-button { flex: 1; padding: 8px; border-radius: 6px; background: var(--button-secondary-background-fill); }"""
+button { flex: 1; margin: 0 !important; padding: 6px;
+    border-radius: 6px; background: var(--button-secondary-background-fill); }"""
 
 
 def drag_canvas(image: np.ndarray, elem_id: str) -> Any:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cvf.media.arrays import array_to_rgb, as_videos
 from cvf.media.images import frame_files, image_frames, image_to_rgb, open_image
-from cvf.media.video_files import video_excerpt, video_frames
+from cvf.media.video_files import video_excerpt, video_frames, video_pixels
 
 ARRAY_SUFFIXES = {".npy", ".npz"}
 MediaInput = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor | Sequence[Any]
@@ -76,6 +76,14 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
     if not arrays:
         raise ValueError(f"{path} holds no array with the axes of a video")
     return arrays
+
+
+def stored_pixels(source: Path) -> int:
+    """The pixels in a frame of a video or image file, from its header; 0 for a folder or an array."""
+    if (path := existing(source)).is_dir() or path.suffix.lower() in ARRAY_SUFFIXES:
+        return 0
+    with open_image(path) as image:
+        return image.width * image.height if image else video_pixels(path)
 
 
 def existing(source: str | os.PathLike[str]) -> Path:

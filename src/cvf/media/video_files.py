@@ -33,6 +33,11 @@ def video_frames(path: Path) -> Iterator[np.ndarray]:
             yield show(frame)
 
 
+def video_pixels(path: Path) -> int:
+    with _open(path) as container:
+        return container.streams.video[0].width * container.streams.video[0].height
+
+
 class Excerpt(NamedTuple):
     frames: list[np.ndarray]
     later: list[np.ndarray]

@@ -1,6 +1,7 @@
 """The paper's stage 1: autoencoders that turn each frame, alone, into a vector."""
 
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,9 +57,10 @@ class FrameAutoencoder(ModelMixin, ConfigMixin):
     def move(self, scene: FrameScene, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> FrameScene:
         return scene._replace(latent=torch.lerp(scene.latent, latent, fraction))
 
-    def decode(self, scene: FrameScene) -> Tensor:
-        frame = self.draw(scene.latent, scene.skips).float().expand(-1, 3, -1, -1)
-        return F.interpolate(frame, scene.size, mode="bicubic", antialias=True).contiguous()
+    def decode(self, scenes: Sequence[FrameScene]) -> Iterator[Tensor]:
+        for scene in scenes:
+            frame = self.draw(scene.latent, scene.skips).float().expand(-1, 3, -1, -1)
+            yield F.interpolate(frame, scene.size, mode="bicubic", antialias=True).contiguous()
 
 
 class VGGAutoencoder(FrameAutoencoder):

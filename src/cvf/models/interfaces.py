@@ -1,6 +1,6 @@
 """What the pipelines and the trainer ask of a model, whichever one they hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor
@@ -33,8 +33,8 @@ class Autoencoder(Protocol):
     def move(self, scene: Any, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> Any:
         """The scene after `fraction` of the step to `latent`; `variance` is what the step leaves undecided."""
 
-    def decode(self, scene: Any) -> Tensor:
-        """The frame `(B, 3, H, W)`, not yet clamped."""
+    def decode(self, scenes: Sequence[Any]) -> Iterator[Tensor]:
+        """The frames `(B, 3, H, W)` of some scenes of one rollout, not yet clamped."""
 
 
 class Memory(Protocol):

@@ -1,7 +1,8 @@
 """The default autoencoder: a frame's latent is the velocity of each part of the last real frame."""
 
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -33,6 +34,7 @@ class Scene(NamedTuple):
     depth: Tensor  # (B, 1, h, w): what moves against the camera is taken to be in front
     displacement: Tensor  # (B, 2, h, w), in working pixels
     doubt: Tensor  # (B, 1, h, w): the expected error of `displacement`
+    steered: bool = False
 
 
 class MotionAutoencoder(ModelMixin, ConfigMixin):
@@ -83,6 +85,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
             displacement=scene.displacement + torch.einsum("bnc,bnhw->bchw", short, weights),
             depth=torch.lerp(scene.depth / 2, depth.clamp(min=0) + 1, held),
             doubt=scene.doubt * (1 - held),
+            steered=True,
         )
 
     def uncertainty(self, scene: Scene) -> Tensor:
@@ -90,10 +93,14 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
         return scene.doubt * (scene.canvas.image[0].numel() / scene.thumbnail[0].numel()) ** 0.5 / FLOW_STRIDE
 
     def forward(self, scene: Scene) -> Layers:
-        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.doubt)
+        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.doubt, scene.steered)
 
-    def decode(self, scene: Scene) -> Tensor:
-        return blend(scene.canvas, self(scene))
+    def decode(self, scenes: Sequence[Scene]) -> Iterator[Tensor]:
+        maps = ("thumbnail", "depth", "displacement", "doubt")
+        joined: dict[str, Any] = {
+            name: torch.stack([getattr(s, name) for s in scenes], 1).flatten(0, 1) for name in maps
+        }
+        return (blend(scenes[0].canvas, layers) for layers in self(scenes[0]._replace(**joined)).by_frame(len(scenes)))
 
 
 def _backward_flows(frames: Tensor) -> Tensor:

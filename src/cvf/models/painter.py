@@ -1,5 +1,6 @@
 """Warp and paint (Hao et al., sections 3.2 and 3.3): the decoder of both default models."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -32,6 +33,10 @@ class Layers(NamedTuple):
     flow: Tensor  # (B, 2, h, w): from the new frame back to the canvas, in halves of the frame's width and height
     hallucination: Tensor  # (B, 3, h, w)
     mask: Tensor  # (B, 1, h, w): 1 keeps the warped pixel, 0 the hallucinated one
+
+    def by_frame(self, count: int) -> Iterator["Layers"]:
+        """Split a batch that holds `count` frames of the first video, then of the second, and so on."""
+        return (Layers(*(part[index::count] for part in self)) for index in range(count))
 
 
 def warp(canvas: Canvas, flow: Tensor) -> Tensor:
@@ -72,8 +77,11 @@ class Painter(nn.Module):
         self.body = Block(width)
         self.head = Head(width, 6, upscale=2)
 
-    def forward(self, thumbnail: Tensor, displacement: Tensor, depth: Tensor, doubt: Tensor) -> Layers:
-        """All at one stride: the picture, how far each cell has gone and how unsure that is (pixels), its nearness."""
+    def forward(self, thumbnail: Tensor, displacement: Tensor, depth: Tensor, doubt: Tensor, dragged: bool) -> Layers:
+        """All at one stride: the picture, how far each cell has gone, its nearness, and how unsure the move is.
+
+        Behind a `dragged` object, holes are painted over completely, since the warp would show its ghost there.
+        """
         moved = splat(torch.cat([-displacement, thumbnail, doubt], 1), displacement, depth, self.stride)
         hole = _dilate(1 - _dilate(moved.coverage))  # the cracks in a stretched surface are no holes
         rim = _dilate(hole)
@@ -88,6 +96,7 @@ class Painter(nn.Module):
         # paint is thin and close to the picture's colour: left free, training blurs whatever is hard to predict.
         active = (2 * flow.detach().abs().sum(1, keepdim=True) + 4 * rim).tanh()
         mask = 1 - active * rim.clamp(min=_THIN_PAINT) * (logit + 4 * hole - 1).sigmoid()
+        mask = mask * (1 - hole) if dragged else mask
         return Layers(to_halves(flow + active * shift, self.stride), colour + (0.08 + 0.3 * rim) * tint.tanh(), mask)
 
 

@@ -108,7 +108,7 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
         """The layers of `B * T` frames."""
         thumbnail, depth = (x.repeat_interleave(moves.shape[1], 0) for x in (rig.thumbnail, rig.depth))
         doubt = self.doubt(rig, moves).flatten(0, 1).detach()
-        return self.painter(thumbnail, self.displacement(rig, moves).flatten(0, 1), depth, doubt)
+        return self.painter(thumbnail, self.displacement(rig, moves).flatten(0, 1), depth, doubt, dragged=True)
 
     def _spread(self, features: list[Tensor], tracks: Tracks) -> Tensor:
         """The sparse flow map of the furthest frame, and its vectors spread by nearness and by likeness."""

@@ -4,26 +4,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
-from cvf.media import MediaInput, read_batch, resize, to_tensor
-from cvf.models.interfaces import Animator, map_tensors
+from cvf.media import MediaInput, resize, to_tensor
+from cvf.models.interfaces import Animator
 from cvf.models.painter import Canvas, Layers, blend, warp
 from cvf.motion import upsample
 from cvf.pipelines.base import (
+    FRAMES_AT_ONCE,
     Callback,
     CVFPipeline,
     Step,
     check_options,
-    check_result_size,
-    convert,
     input_files,
+    read_within_limit,
+    streamed,
     to_tracks,
 )
 from cvf.pipelines.output import VideoOutput
 from cvf.trajectories import for_batch, positions
 
-_FRAMES_AT_ONCE = 6
 _LAYERS = ("flow", "warped", "hallucination", "mask")
 
 
@@ -60,10 +59,7 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         ```
         """
         check_options(output_type, num_frames=num_frames or 0)
-        images = _read(image)
-        check_result_size(
-            num_frames * len(images), images.shape[1], images.shape[2], channels=12 if return_layers else 3
-        )
+        images = _read(image, num_frames * (4 if return_layers else 1))
         paths = _paths(images, trajectories, num_frames)
         steps, keep = self._steps(images, paths, return_layers), ("frames", *_LAYERS * return_layers)
         made = self._collect(
@@ -77,27 +73,22 @@ class TrajectoryToVideoPipeline(CVFPipeline):
     ) -> Iterator[Any]:
         """Make the same frames one at a time. A batch adds a leading axis."""
         check_options(output_type, num_frames=num_frames or 0)
-        images = _read(image)
-        steps = self._steps(images, _paths(images, trajectories, num_frames))
-        return (convert(step["frames"], output_type) for step in steps)
+        images = _read(image, 4)
+        return streamed(self._steps(images, _paths(images, trajectories, num_frames)), output_type)
 
-    @torch.inference_mode()
     def _steps(self, images: np.ndarray, paths: list[np.ndarray], with_layers: bool = False) -> Iterator[Step]:
         device, size = self.device, images.shape[1:3]
         working = self.network.working_size(*size)
         tracks, canvas = to_tracks(paths, size, working, device), Canvas.of(to_tensor(images, device))
         rig = self.network.prepare(to_tensor(np.stack([resize(image, working) for image in images]), device), tracks)
-        for moves in tracks.moves.split(_FRAMES_AT_ONCE, 1):
-            several = self.network(rig, moves)
-            for index in range(moves.shape[1]):
-                layers = map_tensors(lambda part: part[index :: moves.shape[1]], several)  # noqa: B023
-                yield {"frames": blend(canvas, layers).clamp_(0, 1)} | (
-                    _full_size(canvas, layers) if with_layers else {}
-                )
+        for moves in tracks.moves.split(FRAMES_AT_ONCE, 1):
+            for layers in self.network(rig, moves).by_frame(moves.shape[1]):
+                extra = _full_size(canvas, layers) if with_layers else {}
+                yield {"frames": blend(canvas, layers).clamp_(0, 1)} | extra
 
 
-def _read(image: MediaInput) -> np.ndarray:
-    return np.stack([clip.frames[-1] for clip in read_batch(image, 1, stills=True)])
+def _read(image: MediaInput, frames_held: int) -> np.ndarray:
+    return np.stack([clip.frames[-1] for clip in read_within_limit(image, 1, frames_held, stills=True)])
 
 
 def _paths(images: np.ndarray, trajectories: Any, num_frames: int) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,8 +19,10 @@ from PIL import Image
 from torch import Tensor
 
 from cvf import hub
-from cvf.media import MediaInput, to_uint8
-from cvf.media.limits import MAX_RESULT_BYTES
+from cvf.hardware import keep_freed_memory
+from cvf.media import Clip, MediaInput, read_batch, to_uint8
+from cvf.media.limits import check_result_size
+from cvf.media.reading import stored_pixels
 from cvf.models.interfaces import Tracks
 from cvf.pipelines.loading import FORMAT_VERSION, HUB_OPTIONS, PIPELINES, load_part, locate, read_index
 
@@ -28,6 +30,7 @@ Step = dict[str, Tensor]
 """One frame of each video in the batch, under `"frames"`, and whatever else comes with it."""
 Callback = Callable[["CVFPipeline", int, int, Step], Step | None]
 
+FRAMES_AT_ONCE = 6  # through the small networks, whose cost is mostly per call
 _MAX_COUNT = 1_000_000
 _calls = threading.local()
 
@@ -101,7 +104,7 @@ class CVFPipeline(DiffusionPipeline):
 
     def _collect(
         self,
-        steps: Iterable[Step],
+        steps: Iterator[Step],
         count: int,
         output_type: str,
         callback: Callback | None,
@@ -114,7 +117,7 @@ class CVFPipeline(DiffusionPipeline):
             raise ValueError(f"a callback can ask for {self._callback_tensor_inputs}, not {sorted(unknown)}")
         kept: dict[str, Any] = {}
         self._interrupt, done = False, 0
-        for done, step in enumerate(self.progress_bar(steps, total=count), 1):
+        for done, step in enumerate(self.progress_bar(_without_gradients(steps), total=count), 1):
             if callback:
                 changes = callback(self, done - 1, done, {name: step[name].clone() for name in names}) or {}
                 with torch.inference_mode():
@@ -130,12 +133,24 @@ class CVFPipeline(DiffusionPipeline):
         return {name: value if isinstance(value, list) else value[:, :done] for name, value in kept.items()}
 
 
-def convert(frames: Tensor, output_type: str) -> Any:
-    """One frame of each video `(B, 3, H, W)` as `output_type`; without the batch axis if there is one video."""
-    result = _allocate(frames, 1, output_type)
-    _store(result, 0, frames, output_type)
-    batch = [video[0] for video in result] if output_type == "pil" else result[:, 0]
-    return batch[0] if len(frames) == 1 else batch
+def streamed(steps: Iterator[Step], output_type: str) -> Iterator[Any]:
+    """Each step's frames as `output_type`; without the batch axis if there is one video."""
+    for step in _without_gradients(steps):
+        result = _allocate(step["frames"], 1, output_type)
+        _store(result, 0, step["frames"], output_type)
+        batch = [video[0] for video in result] if output_type == "pil" else result[:, 0]
+        yield batch[0] if len(batch) == 1 else batch
+
+
+def _without_gradients(steps: Iterator[Step]) -> Iterator[Step]:
+    """Make each step in inference mode, and leave the caller's own code outside it."""
+    keep_freed_memory()
+    while True:
+        with torch.inference_mode():
+            step = next(steps, None)
+        if step is None:
+            return
+        yield step
 
 
 def _allocate(frames: Tensor, count: int, output_type: str) -> Any:
@@ -167,12 +182,13 @@ def check_options(output_type: str, **counts: object) -> None:
             raise ValueError(f"{name} must be a whole number from 1 to {_MAX_COUNT:,}, got {value!r}")
 
 
-def check_result_size(frames: int, height: int, width: int, channels: int = 3) -> None:
-    if (size := 4 * channels * frames * height * width) > MAX_RESULT_BYTES:
-        raise ValueError(
-            f"{frames:,} frames of {width}x{height} would take {size / 2**30:.1f} GiB, past the limit of "
-            f"{MAX_RESULT_BYTES >> 30} GiB in memory: use stream() to take one frame at a time, or a smaller batch"
-        )
+def read_within_limit(source: MediaInput, last: int, frames_held: int, stills: bool = False) -> list[Clip]:
+    """Read a batch, unless `frames_held` frames for each item are too many. Files are judged by their headers first."""
+    if files := input_files(source):
+        check_result_size(frames_held * len(files), stored_pixels(files[0]))
+    clips = read_batch(source, last, stills=stills)
+    check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
+    return clips
 
 
 def input_files(source: MediaInput) -> list[Path]:

@@ -1,7 +1,7 @@
 """Continue a video."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,18 +11,19 @@ import torch.nn.functional as F
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from cvf.media import Clip, MediaInput, picture_box, read_batch, resize, to_tensor
+from cvf.media import Clip, MediaInput, picture_box, resize, to_tensor
 from cvf.models.interfaces import Autoencoder, Denoiser, Memory, Tracks, map_tensors
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.motion import is_cut
 from cvf.pipelines.base import (
+    FRAMES_AT_ONCE,
     Callback,
     CVFPipeline,
     Step,
     check_options,
-    check_result_size,
-    convert,
     input_files,
+    read_within_limit,
+    streamed,
     to_tracks,
 )
 from cvf.pipelines.loading import bundled_animator
@@ -32,7 +33,9 @@ from cvf.scheduler import CVFScheduler
 from cvf.trajectories import for_batch, positions
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
+_Box = tuple[slice, slice]
 _SAMPLING_STEPS = 5
+_MAX_VIDEOS = 512
 
 
 class _Request(NamedTuple):
@@ -40,10 +43,17 @@ class _Request(NamedTuple):
 
     clips: list[Clip]
     paths: list[np.ndarray] | None
+    total: int | None  # frames to make
     copies: int
     steps: int
     slow_motion: int
     generator: Generators
+
+
+class _Grip(NamedTuple):
+    tracks: Tracks
+    weights: Tensor
+    depth: Tensor
 
 
 class VideoPredictionPipeline(CVFPipeline):
@@ -118,16 +128,12 @@ class VideoPredictionPipeline(CVFPipeline):
         ```
         """
         check_options(output_type, num_frames=num_frames or 0)
-        request = self._request(
-            video, num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator
-        )
-        total, videos = num_frames * slow_motion, len(request.clips) * request.copies
-        check_result_size(total * videos, *request.clips[0].frames.shape[1:3])
-        keep = (
-            ("frames", "uncertainty") if self._needs_motion(return_uncertainty, "return_uncertainty") else ("frames",)
-        )
-        steps = islice(self._steps(request, return_uncertainty), total)
-        made = self._collect(steps, total, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep)
+        options = (num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator)
+        request = self._request(video, *options, in_memory=True)
+        keep = ["frames"] + ["uncertainty"] * self._needs_motion(return_uncertainty, "return_uncertainty")
+        steps = self._steps(request, 1 if callback_on_step_end else FRAMES_AT_ONCE, return_uncertainty)
+        callback = (callback_on_step_end, callback_on_step_end_tensor_inputs)
+        made = self._collect(steps, num_frames * slow_motion, output_type, *callback, keep)
         output = VideoOutput(
             **made,
             fps=[clip.fps for clip in request.clips for _ in range(request.copies)],
@@ -150,11 +156,8 @@ class VideoPredictionPipeline(CVFPipeline):
     ) -> Iterator[Any]:
         """Make frames one at a time, without end unless `num_frames` is given. A batch adds a leading axis."""
         check_options(output_type, num_frames=num_frames)
-        request = self._request(
-            video, num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator
-        )
-        steps = islice(self._steps(request), num_frames and num_frames * slow_motion)
-        return (convert(step["frames"], output_type) for step in steps)
+        options = (num_frames, num_inference_steps, num_videos_per_prompt, slow_motion, trajectories, generator)
+        return streamed(self._steps(self._request(video, *options, in_memory=False)), output_type)
 
     def _request(
         self,
@@ -165,57 +168,60 @@ class VideoPredictionPipeline(CVFPipeline):
         slow_motion: int,
         trajectories: Any,
         generator: Generators,
+        in_memory: bool,
     ) -> _Request:
         check_options("np", num_inference_steps=steps, num_videos_per_prompt=copies or 0, slow_motion=slow_motion or 0)
-        clips, paths = read_batch(video, self.context_frames), None
+        total = num_frames and num_frames * slow_motion
+        # Even a stream holds a few copies of each video's frame.
+        clips = read_within_limit(video, self.context_frames, copies * max(4, (total or 0) * in_memory))
         height, width = clips[0].frames.shape[1:3]
-        # Each video in flight holds a few copies of a frame, and the networks' own maps.
-        check_result_size(len(clips) * copies, max(height, 256), max(width, 256), channels=12)
+        if len(clips) * copies > _MAX_VIDEOS:
+            raise ValueError(f"{len(clips) * copies:,} videos are past the limit of {_MAX_VIDEOS} at once")
+        paths = None
         if isinstance(generator, Sequence) and len(generator) != len(clips) * copies:
             raise ValueError(f"{len(clips) * copies} videos need as many generators or one, got {len(generator)}")
         if self._needs_motion(trajectories is not None, "trajectories"):
-            if num_frames is None:
+            if total is None:
                 raise ValueError("trajectories need num_frames, which says when they end")
-            paths = [
-                positions(item, num_frames * slow_motion)
-                for item in for_batch(trajectories, len(clips), (width, height))
-            ]
-        return _Request(clips, paths, copies, steps or self.steps_for(copies), slow_motion, generator)
+            paths = [positions(item, total) for item in for_batch(trajectories, len(clips), (width, height))]
+        return _Request(clips, paths, total, copies, steps or self.steps_for(copies), slow_motion, generator)
 
     def _needs_motion(self, wanted: bool, option: str) -> bool:
         if wanted and not hasattr(self.autoencoder, "steer"):
             raise ValueError(f"{option} needs a model that predicts motion, such as cvf-predict-small")
         return wanted
 
-    @torch.inference_mode()
-    def _steps(self, request: _Request, with_uncertainty: bool = False) -> Iterator[Step]:
-        device, autoencoder = self.device, self.autoencoder
-        generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
-        boxes = [picture_box(clip.frames) for clip in request.clips]
-        begun = [self._begin(clip, box, device) for clip, box in zip(request.clips, boxes)]
-        memory, scene = (_batched(bundles, request.copies) for bundles in zip(*begun))
+    def _steps(self, request: _Request, at_once: int = FRAMES_AT_ONCE, uncertainty: bool = False) -> Iterator[Step]:
+        device, boxes = self.device, [picture_box(clip.frames) for clip in request.clips]
         bars = [_bars(clip.frames[-1], box, device) for clip, box in zip(request.clips, boxes)]
-        grip = _batched([self._grip(request.clips, request.paths, device)], request.copies) if request.paths else None
-
-        futures = rollout(
-            self.denoiser, self.scheduler, memory, request.steps, lambda shape: randn_tensor(shape, generator, device)
-        )
-        for start, (latent, variance) in zip(count(step=request.slow_motion), futures):
-            for part in range(request.slow_motion):
-                shown = autoencoder.move(scene, latent, variance, (part + 1) / request.slow_motion)
-                if grip:
-                    shown = autoencoder.steer(shown, grip.tracks, start + part, grip.weights, grip.depth)
-                frames = autoencoder.decode(shown).clamp_(0, 1)
-                for videos, strips in zip(frames.split(request.copies), bars):
+        moments = islice(self._moments(request, boxes, device), request.total)
+        while several := list(islice(moments, at_once)):
+            for (scene, latent), frames in zip(several, self.autoencoder.decode([scene for scene, _ in several])):
+                for videos, strips in zip(frames.clamp_(0, 1).split(request.copies), bars):
                     for rows, columns, pixels in strips:
                         videos[..., rows, columns] = pixels
-                step = {"frames": frames, "latents": latent}
-                if with_uncertainty:
-                    step["uncertainty"] = autoencoder.uncertainty(shown)
-                yield step
+                extra = {"uncertainty": self.autoencoder.uncertainty(scene)} if uncertainty else {}
+                yield {"frames": frames, "latents": latent} | extra
+
+    def _moments(self, request: _Request, boxes: list[_Box], device: torch.device) -> Iterator[tuple[Any, Tensor]]:
+        """The scene of each new frame, with the latent that led to it."""
+        autoencoder, slow_motion = self.autoencoder, request.slow_motion
+        begun = [self._begin(clip, box, device) for clip, box in zip(request.clips, boxes)]
+        memory, scene = (_batched(bundles, request.copies) for bundles in zip(*begun))
+        grip = _batched([self._grip(request.clips, request.paths, device)], request.copies) if request.paths else None
+        generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
+        randn = partial(randn_tensor, generator=generator, device=device)
+
+        futures = rollout(self.denoiser, self.scheduler, memory, request.steps, randn)
+        for start, (latent, variance) in zip(count(step=slow_motion), futures):
+            for part in range(slow_motion):
+                shown = autoencoder.move(scene, latent, variance, (part + 1) / slow_motion)
+                if grip:
+                    shown = autoencoder.steer(shown, grip.tracks, start + part, grip.weights, grip.depth)
+                yield shown, latent
             scene = autoencoder.move(scene, latent, variance)  # a callback may have changed `latent`
 
-    def _begin(self, clip: Clip, box: tuple[slice, slice], device: torch.device) -> tuple[Memory, Any]:
+    def _begin(self, clip: Clip, box: _Box, device: torch.device) -> tuple[Memory, Any]:
         last = clip.frames[-1]
         size = self.autoencoder.working_size(*last.shape[:2])
         frames = [resize(frame, size) for frame in clip.frames]
@@ -228,19 +234,13 @@ class VideoPredictionPipeline(CVFPipeline):
         )
         return self.denoiser.begin(context), scene
 
-    def _grip(self, clips: list[Clip], paths: list[np.ndarray], device: torch.device) -> "_Grip":
+    def _grip(self, clips: list[Clip], paths: list[np.ndarray], device: torch.device) -> _Grip:
         size = clips[0].frames.shape[1:3]
         working = self.autoencoder.working_size(*size)
         tracks = to_tracks(paths, size, working, device)
         image = to_tensor(np.stack([resize(clip.frames[-1], working) for clip in clips]), device)
         rig = (self.animator or _animator_on(device)).prepare(image, tracks)
         return _Grip(tracks, F.avg_pool2d(rig.weights, 2), F.avg_pool2d(rig.depth, 2))
-
-
-class _Grip(NamedTuple):
-    tracks: Tracks
-    weights: Tensor
-    depth: Tensor
 
 
 @cache
@@ -254,7 +254,7 @@ def _batched(bundles: Sequence[Any], copies: int) -> Any:
     return map_tensors(lambda part: part.repeat_interleave(copies, 0), joined) if copies > 1 else joined
 
 
-def _bars(frame: np.ndarray, box: tuple[slice, slice], device: torch.device) -> list[tuple[slice, slice, Tensor]]:
+def _bars(frame: np.ndarray, box: _Box, device: torch.device) -> list[tuple[slice, slice, Tensor]]:
     """The strips of `frame` outside `box`."""
     (rows, columns), whole = box, slice(None)
     strips = [(slice(rows.start), whole), (slice(rows.stop, None), whole)]

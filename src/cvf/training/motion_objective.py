@@ -64,7 +64,7 @@ class MotionObjective(Objective):
             "pixels": log_error(made, targets).mean(),
             "paint": 0.15 * (1 - mask).mean(),
             "flow": 0.3 * (miss / unit).mean(),
-            "bending": 0.06 * _bending(displacement, unit),
+            "bending": 0.05 * _bending(displacement, unit),
             "doubt": 0.05 * (miss.detach() / spread + spread.log()).mean(),
             "bridge": 0.02 * bridge.log1p().mean(),  # flow errors have heavy tails
         }
@@ -77,7 +77,7 @@ class MotionObjective(Objective):
         losses["sample_pixels"] = _crps(made / stillness, targets[twice] / stillness)
         losses["sample_paint"] = 0.05 * (1 - mask).mean()
         losses["sample_flow"] = 0.2 * _motion_crps(displacement, true[twice], unit[twice])
-        losses["sample_bending"] = 0.06 * _bending(displacement, unit[twice])
+        losses["sample_bending"] = 0.065 * _bending(displacement, unit[twice])
         return losses
 
     def _roll(self, memory: ConvMemory, scene: Scene, steps: int, randn: Randn) -> tuple[Tensor, Tensor]:
@@ -119,7 +119,10 @@ def _motion_crps(displacement: Tensor, true: Tensor, unit: Tensor) -> Tensor:
 
 
 def _bending(displacement: Tensor, unit: Tensor) -> Tensor:
-    """Zero for motion that is affine piece by piece, large for jelly, which no score of single pixels can see."""
+    """Zero for motion that is affine piece by piece, large for jelly, which no score of single pixels can see.
+
+    The logarithm keeps the one large step at an object's edge affordable.
+    """
     field = displacement[:, 1::4] / unit[:, 1::4].sqrt()
     grids = (field, field[..., 1::3, 1::3])
-    return torch.stack([grid.diff(2, dim).abs().mean() for grid in grids for dim in (3, 4)]).sum()
+    return torch.stack([grid.diff(2, dim).abs().log1p().mean() for grid in grids for dim in (3, 4)]).sum()

@@ -77,7 +77,7 @@ class TrajectoryObjective(Objective):
         spread = self.network.doubt(rig, moves)[:, 0] + 0.05
         return {
             "pixels": (log_error(made * known, after * known) * (1.5 - 1.2 * exact)).mean(),
-            "paint": 0.1 * (1 - layers.mask).mean(),
+            "paint": ((1 - layers.mask).mean((1, 2, 3)) * (0.1 + 0.2 * exact)).mean(),
             "flow": ((miss * (_stakes(true) * exact_map / 2 + 0.4 * (1 - exact_map))).mean((1, 2, 3)) / unit).mean(),
             "doubt": 0.02 * (miss.detach() / spread + spread.log()).mean(),
             "grouping": 0.3 * (_grouping(rig.logits, moves[:, 0], true) * exact).mean(),

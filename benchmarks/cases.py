@@ -1,0 +1,209 @@
+"""What is timed. A case prepares its input, and returns the work and how many units (mostly frames) that is."""
+
+import itertools
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+
+import cvf
+from cvf.assets import EXAMPLE_CLIP
+from cvf.cli import main
+from cvf.media import Framing, iter_frames, read_clip, resize, write_video
+
+ROOT = Path(__file__).parent.parent
+FRAMES = 24
+
+
+class Footage:
+    """The example clip at one size: as a file, its last five frames, a photo and a drag."""
+
+    def __init__(self, folder, size):
+        self.folder, self.size = folder, size
+        self.video, self.photo = folder / "videos" / "clip.mp4", folder / "photo.jpg"
+        if not self.video.exists():
+            from PIL import Image
+
+            write_video((resize(frame, size) for frame in itertools.islice(iter_frames(EXAMPLE_CLIP), 25)), self.video)
+            Image.fromarray(read_clip(self.video, 1).frames[0]).save(self.photo)
+        self.context = read_clip(self.video, 5).frames
+        self.path = [(0.33 * size[1], 0.55 * size[0]), (0.42 * size[1], 0.5 * size[0])]
+        self.drag = ":".join(f"{x},{y}" for x, y in self.path)
+
+    def scratch(self):
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+
+@cache
+def load(name):
+    pipe = cvf.CVFPipeline.from_pretrained(f"cvf-{name}-small")
+    pipe.set_progress_bar_config(disable=True)
+    return pipe
+
+
+def predict(footage, frames=FRAMES, **options):
+    return partial(load("predict"), footage.context, frames, **options), FRAMES
+
+
+def transfer(footage):
+    return lambda: load("drag")(footage.context[-1], cvf.extract_trajectories(footage.video)), FRAMES
+
+
+def command(footage, line):
+    """Through the command line, from file to file, in a process that has its imports."""
+    names = {"VIDEO": footage.video, "PHOTO": footage.photo, "DRAG": footage.drag}
+    return partial(
+        main, [str(names.get(word, word)) for word in line.split()] + ["-q", "-o", f"{footage.folder}/out.mp4"]
+    ), FRAMES
+
+
+def build_cache(footage):
+    from cvf.data.cache import build_cache
+    from cvf.data.sources import find_sources
+
+    sources = find_sources(footage.video)
+    return lambda: build_cache(sources, Framing((192, 256)), flows=True, min_frames=1, folder=footage.scratch()), 25
+
+
+def evaluate(footage, interface):
+    if interface == "python":
+        return partial(cvf.evaluate, load("predict"), footage.video), 16
+    return lambda: main(["evaluate", "--data", str(footage.video), "-o", str(footage.scratch())]), 16
+
+
+def train(footage, script, steps=12):
+    """A whole short run, with its loading and saving."""
+
+    def run():
+        sys.argv = [script, "--data", str(footage.video), "--output_dir", str(footage.scratch())]
+        sys.argv += ["--max_train_steps", str(steps), "--cache_dir", str(footage.folder / "cache")]
+        runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+
+    return run, steps
+
+
+def first_frame(footage):
+    """After torch and diffusers are imported: import cvf's models, load them, open the file and make one frame."""
+    script = """import sys, time, torch, diffusers
+diffusers.DiffusionPipeline, diffusers.ModelMixin, diffusers.SchedulerMixin
+start = time.perf_counter()
+from cvf import CVFPipeline
+next(CVFPipeline.from_pretrained("cvf-predict-small").stream(sys.argv[1]))
+print(time.perf_counter() - start)"""
+    return lambda: float(subprocess.check_output([sys.executable, "-c", script, footage.video])), 1
+
+
+def process(footage, *arguments):
+    return partial(
+        subprocess.run, [sys.executable, "-m", "cvf", *map(str, arguments)], check=True, cwd=footage.folder
+    ), 1
+
+
+def demo_job(footage, name):
+    """What the server does for one request."""
+    from cvf.demo.jobs import Jobs
+
+    jobs, drawn = Jobs(), [[(0.33, 0.55), (0.42, 0.5)]]
+    clip = jobs.read_end(footage.video)
+    if name == "predict":
+        return lambda: jobs.predict(footage.scratch(), footage.video, 0.3, 16, 1, 1, 0, 1), 1
+    if name == "steer":
+        return lambda: jobs.steer(footage.scratch(), clip, drawn, 16), 1
+    return lambda: jobs.animate(footage.scratch(), clip, drawn, FRAMES, False), 1
+
+
+def browser(footage):
+    """From releasing the pointer in Chromium until the video plays."""
+    from playwright.sync_api import sync_playwright
+
+    from cvf.demo.app import launch
+
+    url = launch(prevent_thread_lock=True, quiet=True).local_url
+    page = sync_playwright().start().chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    page.route(lambda address: not address.startswith(url), lambda route: route.abort())
+    page.goto(url)
+    page.get_by_role("tab", name="Animate").click()
+    with page.expect_file_chooser() as chooser:
+        page.locator("#animate-upload").click()
+    chooser.value.set_files(footage.photo)
+    page.wait_for_timeout(2000)
+    box, video = (
+        page.locator("#animate-canvas canvas").bounding_box(),
+        "document.querySelector('#animate-result video')",
+    )
+    offsets = itertools.count(0, 9)
+
+    def drag():
+        before, x, y = page.evaluate(f"{video}?.src"), box["x"] + 0.33 * box["width"], box["y"] + 100 + next(offsets)
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + 40, y)
+        page.mouse.up()
+        page.wait_for_function(f"before => {video}?.currentTime > 0 && {video}.src !== before", arg=before)
+
+    return drag, 1
+
+
+def paper_cvf(footage):
+    from cvf.models.frame_autoencoders import VGGAutoencoder
+    from cvf.presets import PRESETS
+    from cvf.training.tasks import new_predictor
+
+    VGGAutoencoder(grey=True).save_pretrained(folder := footage.scratch())
+    pipe = new_predictor(PRESETS["paper-kth"], str(folder))
+    pipe.denoiser.eval()
+    return partial(pipe, footage.context, 2, generator=torch.Generator()), 2
+
+
+def paper_hao(footage):
+    from cvf.presets import PRESETS
+    from cvf.training.tasks import new_part
+
+    pipe = cvf.TrajectoryToVideoPipeline(new_part(PRESETS["hao-ucf101"], "network").eval())
+    return partial(pipe, footage.context[-1], [footage.path], 2), 2
+
+
+# Name: (case, whether its cost depends on the input's size).
+CASES = {
+    "Python: predict, per frame": (predict, True),
+    "Python: sample in 5 steps, per frame": (partial(predict, num_inference_steps=5), True),
+    "Python: stream, per frame": (
+        lambda f: (lambda: deque(load("predict").stream(f.context, FRAMES), 0), FRAMES),
+        True,
+    ),
+    "Python: slow motion x4, per frame": (partial(predict, frames=FRAMES // 4, slow_motion=4), True),
+    "Python: steer, per frame": (lambda f: predict(f, trajectories=[f.path]), True),
+    "Python: drag, per frame": (lambda f: (partial(load("drag"), f.context[-1], [f.path]), FRAMES), True),
+    "Python: motion transfer, per frame": (transfer, True),
+    "Python: read, per frame": (lambda f: (lambda: deque(iter_frames(f.video), 0), 25), True),
+    "Python: write MP4, per frame": (
+        lambda f: (partial(write_video, [*f.context] * 4, f.folder / "out.mp4"), 20),
+        True,
+    ),
+    "Python: evaluate, per frame": (partial(evaluate, interface="python"), True),
+    "Command: predict, per frame": (partial(command, line="predict VIDEO --frames 24"), True),
+    "Command: sample, per frame": (partial(command, line="predict VIDEO --frames 24 --steps 5"), True),
+    "Command: slow motion x4, per frame": (partial(command, line="predict VIDEO --frames 6 --slow-motion 4"), True),
+    "Command: steer, per frame": (partial(command, line="predict VIDEO --frames 24 --drag DRAG"), True),
+    "Command: drag, per frame": (partial(command, line="animate PHOTO --drag DRAG"), True),
+    "Command: motion transfer, per frame": (partial(command, line="animate PHOTO --motion-from VIDEO"), True),
+    "Command: evaluate, per frame": (partial(evaluate, interface="command"), True),
+    "Demo: predict, per request": (partial(demo_job, name="predict"), True),
+    "Demo: drag, per request": (partial(demo_job, name="animate"), True),
+    "Demo: steer, per request": (partial(demo_job, name="steer"), True),
+    "Demo: pointer released to video playing": (browser, True),
+    "Training: build the cache, per frame": (build_cache, True),
+    "Training: predictor, per step": (partial(train, script="train_cvf.py"), False),
+    "Training: animator, per step": (partial(train, script="train_trajectory.py"), False),
+    "Start: first frame, after importing torch and diffusers": (first_frame, True),
+    "Start: `cvf --help`": (lambda f: process(f, "--help"), False),
+    "Start: the whole `cvf predict` process": (lambda f: process(f, "predict", f.video, "-o", "out.mp4"), False),
+    "Paper: `paper-kth`, 5 steps, per frame": (paper_cvf, False),
+    "Paper: `hao-ucf101`, per frame": (paper_hao, False),
+}
