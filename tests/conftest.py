@@ -1,10 +1,12 @@
 import os
 import tempfile
+import threading
 
 import numpy as np
 import pytest
-from helpers import moving_shape
+from helpers import ROOT, moving_shape, python
 from hypothesis import HealthCheck, settings
+from mock_hub import TOKEN, MockHub
 
 _scratch = tempfile.TemporaryDirectory()
 os.environ |= {"HF_ASSETS_CACHE": f"{_scratch.name}/assets", "GRADIO_TEMP_DIR": f"{_scratch.name}/gradio"}
@@ -56,3 +58,15 @@ def fails(capsys):
         return message
 
     return run
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A mock Hub. Its `run` starts Python in `tmp_path`, pointed at it."""
+    with MockHub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": str(tmp_path / "home")}
+        settings |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(ROOT / "tests")}
+        server.run = lambda *arguments, **more: python(*arguments, cwd=tmp_path, **settings | more)
+        yield server
+        server.shutdown()

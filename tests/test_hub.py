@@ -1,9 +1,7 @@
-import threading
-
 import pytest
-from helpers import ROOT, encode, moving_shape, python
+from helpers import ROOT, encode, moving_shape
 from huggingface_hub import ModelCard
-from mock_hub import TOKEN, MockHub
+from mock_hub import TOKEN
 
 from cvf.hub import model_card
 from cvf.pipelines.loading import BUNDLED
@@ -31,17 +29,6 @@ np.testing.assert_array_equal(first(pan(), 2).frames, pipe(pan(), 2, num_inferen
 with pytest.raises(OSError, match="cvf-predict-small"):
     CVFPipeline.from_pretrained("user/other", token="hf_wrong")
 """
-
-
-@pytest.fixture
-def hub(tmp_path):
-    with MockHub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": str(tmp_path / "home")}
-        settings |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(ROOT / "tests")}
-        server.run = lambda *arguments, **more: python(*arguments, cwd=tmp_path, **settings | more)
-        yield server
-        server.shutdown()
 
 
 def test_round_trip(hub):

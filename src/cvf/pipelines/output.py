@@ -25,7 +25,7 @@ class VideoOutput(BaseOutput):
         warped: The image moved along `flow`.
         hallucination: The painted pixels.
         mask: `(B, T, H, W, 1)`: 1 where a frame shows `warped`, 0 where it shows `hallucination`.
-        uncertainty: `(B, T, h, w)`: the expected error, in pixels, of where each part of the last real frame went.
+        uncertainty: `(B, T, h, w, 1)`: the expected error, in pixels, of where each part of the last real frame went.
         inputs: The files that were read, which `save` will not replace.
     """
 

@@ -108,7 +108,9 @@ class Trainer:
         steps, seed = range(first, recipe.max_train_steps), (options.seed, accelerator.process_index)
         windows = WindowSampler(self.videos, objective.window_length, recipe.augment)
         batches = _Batches(objective, windows, recipe.train_batch_size, seed)
-        loader = DataLoader(batches, None, sampler=steps, num_workers=options.dataloader_num_workers)
+        workers = options.dataloader_num_workers * (sys.platform == "linux")  # forked, since models do not pickle
+        context = "fork" if workers else None
+        loader = DataLoader(batches, None, sampler=steps, num_workers=workers, multiprocessing_context=context)
         bar = tqdm(
             loader, "Training", recipe.max_train_steps, initial=first, disable=not accelerator.is_local_main_process
         )

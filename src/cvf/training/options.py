@@ -49,6 +49,7 @@ class Options:
     threads: int | None = None
     """CPU threads for each process. By default the processes share the cores."""
     dataloader_num_workers: int = 1
+    """Processes that prepare batches, on Linux."""
     cache_dir: Path | None = None
     """Where decoded videos are kept. By default under the Hugging Face cache."""
     push_to_hub: bool = False
