@@ -102,7 +102,7 @@ def load_trajectories(path: str | os.PathLike[str], size: Size | None = None) ->
         content = json.loads(file.read_bytes())
         content = content if isinstance(content, dict) else {"trajectories": content}
         if content.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise ValueError(f"it has version {content['version']!r}, and this cvf reads version {FORMAT_VERSION}")
+            raise ValueError(f"it has version {content['version']!r}, and this cvf reads the number {FORMAT_VERSION}")
         if unknown := content.keys() - {"version", "size", "trajectories"}:
             raise ValueError(f"it has the key {_short(min(unknown))}; known are version, size and trajectories")
         drawn_on = content.get("size")
@@ -110,6 +110,8 @@ def load_trajectories(path: str | os.PathLike[str], size: Size | None = None) ->
         if drawn_on is not None and not (len(sides) == 2 and all(isinstance(s, int | float) and s >= 1 for s in sides)):
             raise ValueError(f"size must be [width, height], got {_short(drawn_on)}")
         trajectories = check_trajectories(content.get("trajectories"), drawn_on)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{file} is not plain JSON, which has no comments or trailing commas: {error}") from error
     except (ValueError, RecursionError) as error:
         raise ValueError(f"cannot read the trajectory file {file}: {error}") from error
     return _rescaled(trajectories, drawn_on or size, size)

@@ -47,6 +47,8 @@ class HaoNetwork(ModelMixin, ConfigMixin):
                 vgg_stack(width * (2 if level in _SKIPS else 1), *[width] * (depth - 1), widths[max(level - 1, 0)])
             )
         self.head = Head(widths[0], 6, 3)
+        with torch.no_grad():  # a few lit pixels are otherwise lost beside the image
+            self.get_parameter("down.0.0.weight")[:, 3:] *= 20
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return working_size(height, width, self.config.working_pixels, multiple=16)

@@ -21,6 +21,7 @@ from torch import Tensor
 from cvf import hub
 from cvf.hardware import keep_freed_memory
 from cvf.media import Clip, MediaInput, read_batch, to_uint8
+from cvf.media.arrays import as_videos
 from cvf.media.limits import check_result_size
 from cvf.media.reading import stored_pixels
 from cvf.models.interfaces import Tracks
@@ -183,9 +184,12 @@ def check_options(output_type: str, **counts: object) -> None:
 
 
 def read_within_limit(source: MediaInput, last: int, frames_held: int, stills: bool = False) -> list[Clip]:
-    """Read a batch, unless `frames_held` frames for each item are too many. Files are judged by their headers first."""
+    """Read a batch, unless `frames_held` frames for each item are too many. Headers and shapes are judged first."""
     if files := input_files(source):
         check_result_size(frames_held * len(files), stored_pixels(files[0]))
+    elif isinstance(source, np.ndarray | Tensor):
+        batch, _, height, width, _ = as_videos(source, stills=stills).shape
+        check_result_size(frames_held * batch, height * width)
     clips = read_batch(source, last, stills=stills)
     check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
     return clips

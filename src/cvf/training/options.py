@@ -111,6 +111,8 @@ class AnimatorOptions(Options):
     """A DINOv2 model, such as facebook/dinov2-small, that outlines real objects for those scenes."""
     backbone: str | None = None
     """A ResNet-18, such as microsoft/resnet-18. By default its frozen copy in the bundled animator."""
+    track_weight: float = 0.0
+    """For Hao's presets: a loss on the flow at the tracks' ends. Not in the paper; short runs only copy without it."""
 
 
 @dataclass(frozen=True, kw_only=True)

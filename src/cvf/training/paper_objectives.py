@@ -19,7 +19,7 @@ from cvf.models.hao_network import HaoNetwork
 from cvf.models.interfaces import Context, Tracks
 from cvf.models.painter import Canvas, blend
 from cvf.models.transformer_denoiser import TransformerDenoiser
-from cvf.motion import find_tracks, pick_tracks
+from cvf.motion import find_tracks, pick_tracks, sample_points
 from cvf.scheduler import CVFScheduler
 from cvf.training.objective import Batch, Example, Objective, bridge_loss, padded_tracks
 
@@ -34,7 +34,11 @@ class AutoencoderObjective(Objective):
         self.autoencoder = autoencoder
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
-        return {"pair": windows.draw(rng).frames([0, int(rng.integers(self.window_length))])}
+        pair = windows.draw(rng).frames([0, int(rng.integers(self.window_length))])
+        # Varied lighting makes the decoder take the scene from the skips, and not learn the training scenes by heart.
+        light = np.linspace(*rng.uniform(0.5, 1.3, 2), pair.shape[2])[:, None] * 255
+        lit = (pair / 255) ** np.exp(rng.normal(0, 0.4)) * light
+        return {"pair": lit.clip(0, 255).astype(np.uint8)}
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         earlier, frame = to_tensor(batch["pair"]).unbind(1)
@@ -90,9 +94,9 @@ class LatentObjective(Objective):
 class HaoObjective(Objective):
     """L1 on one of the 8 frames after the first, from 1 to 5 tracks that travel at least 3 pixels."""
 
-    def __init__(self, network: HaoNetwork, horizon: int) -> None:
+    def __init__(self, network: HaoNetwork, horizon: int, track_weight: float) -> None:
         super().__init__()
-        self.network, self.window_length = network, horizon + 1
+        self.network, self.window_length, self.track_weight = network, horizon + 1, track_weight
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         window, last = windows.draw(rng), self.window_length - 1
@@ -104,7 +108,12 @@ class HaoObjective(Objective):
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         image, frame = to_tensor(batch["pair"]).unbind(1)
-        layers = self.network(
-            self.network.prepare(image, Tracks(batch["starts"], batch["moves"], batch["valid"])), batch["moves"]
-        )
-        return {"pixels": F.l1_loss(blend(Canvas.of(image), layers), frame), "paint": 0.01 * (1 - layers.mask).mean()}
+        tracks = Tracks(batch["starts"], batch["moves"], batch["valid"])
+        layers = self.network(self.network.prepare(image, tracks), tracks.moves)
+        at_ends = sample_points(layers.flow, tracks.starts + tracks.moves[:, 0], 1)
+        miss = (at_ends + 2 * tracks.moves[:, 0] / at_ends.new_tensor(image.shape[:1:-1])).abs().sum(2) * tracks.valid
+        return {
+            "pixels": F.l1_loss(blend(Canvas.of(image), layers), frame),
+            "paint": 0.01 * (1 - layers.mask).mean(),
+            "tracks": self.track_weight * miss.sum() / tracks.valid.sum().clamp(min=1),
+        }
