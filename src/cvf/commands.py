@@ -64,8 +64,7 @@ def evaluate(args: Namespace) -> None:
         _load("CVFPipeline", args), args.data, **{n: getattr(args, n) for n in (*names, "tracks", "seed")}
     )
     report.protocol["model"] = args.model
-    print(report)
-    print(f"Wrote {report.save(folder)}")
+    print(f"{report}\nWrote {report.save(folder)}")
 
 
 def demo(args: Namespace) -> None:

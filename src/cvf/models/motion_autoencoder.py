@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor
 
-from cvf.models.interfaces import Context, Tracks
+from cvf.models.interfaces import Context
 from cvf.models.painter import Canvas, Layers, Painter, blend
 from cvf.motion import (
     FLOW_STRIDE,
@@ -20,7 +20,6 @@ from cvf.motion import (
     chain,
     optical_flow,
     sample,
-    sample_points,
     upsample,
     working_size,
 )
@@ -34,7 +33,6 @@ class Scene(NamedTuple):
     depth: Tensor  # (B, 1, h, w): what moves against the camera is taken to be in front
     displacement: Tensor  # (B, 2, h, w), in working pixels
     doubt: Tensor  # (B, 1, h, w): the expected error of `displacement`
-    steered: bool = False
 
 
 class MotionAutoencoder(ModelMixin, ConfigMixin):
@@ -77,30 +75,17 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
             displacement=scene.displacement.add(latent, alpha=fraction), doubt=scene.doubt.add(doubt, alpha=fraction)
         )
 
-    def steer(self, scene: Scene, tracks: Tracks, index: int, weights: Tensor, depth: Tensor) -> Scene:
-        """Put the tracks where they belong in frame `index`. Cells go with them by `weights` `(B, N, h, w)`."""
-        short = tracks.moves[:, index] - sample_points(scene.displacement, tracks.starts, FLOW_STRIDE)
-        held = weights.sum(1, keepdim=True).clamp(0, 1)
-        return scene._replace(
-            displacement=scene.displacement + torch.einsum("bnc,bnhw->bchw", short, weights),
-            depth=torch.lerp(scene.depth / 2, depth.clamp(min=0) + 1, held),
-            doubt=scene.doubt * (1 - held),
-            steered=True,
-        )
-
     def uncertainty(self, scene: Scene) -> Tensor:
         """The expected error of each cell's position, in pixels of the video."""
         return scene.doubt * (scene.canvas.image[0].numel() / scene.thumbnail[0].numel()) ** 0.5 / FLOW_STRIDE
 
     def forward(self, scene: Scene) -> Layers:
-        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.doubt, scene.steered)
+        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.doubt, dragged=False)
 
     def decode(self, scenes: Sequence[Scene]) -> Iterator[Tensor]:
-        maps = ("thumbnail", "depth", "displacement", "doubt")
-        joined: dict[str, Any] = {
-            name: torch.stack([getattr(s, name) for s in scenes], 1).flatten(0, 1) for name in maps
-        }
-        return (blend(scenes[0].canvas, layers) for layers in self(scenes[0]._replace(**joined)).by_frame(len(scenes)))
+        maps = (torch.stack(parts, 1).flatten(0, 1) for parts in zip(*(scene[1:] for scene in scenes)))
+        canvas = scenes[0].canvas
+        return (blend(canvas, layers) for layers in self(Scene(canvas, *maps)).by_frame(len(scenes)))
 
 
 def _backward_flows(frames: Tensor) -> Tensor:

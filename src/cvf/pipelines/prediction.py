@@ -1,18 +1,17 @@
 """Continue a video."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from itertools import count, islice
+from functools import partial
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
 from cvf.media import Clip, MediaInput, picture_box, resize, to_tensor
-from cvf.models.interfaces import Autoencoder, Denoiser, Memory, Tracks, map_tensors
+from cvf.models.interfaces import Autoencoder, Denoiser, Memory, map_tensors
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.motion import is_cut
 from cvf.pipelines.base import (
@@ -24,11 +23,10 @@ from cvf.pipelines.base import (
     input_files,
     read_within_limit,
     streamed,
-    to_tracks,
 )
-from cvf.pipelines.loading import bundled_animator
 from cvf.pipelines.output import VideoOutput
 from cvf.pipelines.rollout import rollout
+from cvf.pipelines.steering import Steering, default_animator
 from cvf.scheduler import CVFScheduler
 from cvf.trajectories import for_batch, positions
 
@@ -48,12 +46,6 @@ class _Request(NamedTuple):
     steps: int
     slow_motion: int
     generator: Generators
-
-
-class _Grip(NamedTuple):
-    tracks: Tracks
-    weights: Tensor
-    depth: Tensor
 
 
 class VideoPredictionPipeline(CVFPipeline):
@@ -187,16 +179,17 @@ class VideoPredictionPipeline(CVFPipeline):
         return _Request(clips, paths, total, copies, steps or self.steps_for(copies), slow_motion, generator)
 
     def _needs_motion(self, wanted: bool, option: str) -> bool:
-        if wanted and not hasattr(self.autoencoder, "steer"):
+        if wanted and self.autoencoder.latent_kind != "velocities":
             raise ValueError(f"{option} needs a model that predicts motion, such as cvf-predict-small")
         return wanted
 
     def _steps(self, request: _Request, at_once: int = FRAMES_AT_ONCE, uncertainty: bool = False) -> Iterator[Step]:
         device, boxes = self.device, [picture_box(clip.frames) for clip in request.clips]
         bars = [_bars(clip.frames[-1], box, device) for clip, box in zip(request.clips, boxes)]
+        decoder = self._steering(request, request.paths) if request.paths else self.autoencoder
         moments = islice(self._moments(request, boxes, device), request.total)
         while several := list(islice(moments, at_once)):
-            for (scene, latent), frames in zip(several, self.autoencoder.decode([scene for scene, _ in several])):
+            for (scene, latent), frames in zip(several, decoder.decode([scene for scene, _ in several])):
                 for videos, strips in zip(frames.clamp_(0, 1).split(request.copies), bars):
                     for rows, columns, pixels in strips:
                         videos[..., rows, columns] = pixels
@@ -208,17 +201,13 @@ class VideoPredictionPipeline(CVFPipeline):
         autoencoder, slow_motion = self.autoencoder, request.slow_motion
         begun = [self._begin(clip, box, device) for clip, box in zip(request.clips, boxes)]
         memory, scene = (_batched(bundles, request.copies) for bundles in zip(*begun))
-        grip = _batched([self._grip(request.clips, request.paths, device)], request.copies) if request.paths else None
         generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
         randn = partial(randn_tensor, generator=generator, device=device)
 
         futures = rollout(self.denoiser, self.scheduler, memory, request.steps, randn)
-        for start, (latent, variance) in zip(count(step=slow_motion), futures):
-            for part in range(slow_motion):
-                shown = autoencoder.move(scene, latent, variance, (part + 1) / slow_motion)
-                if grip:
-                    shown = autoencoder.steer(shown, grip.tracks, start + part, grip.weights, grip.depth)
-                yield shown, latent
+        for latent, variance in futures:
+            for part in range(1, slow_motion + 1):
+                yield autoencoder.move(scene, latent, variance, part / slow_motion), latent
             scene = autoencoder.move(scene, latent, variance)  # a callback may have changed `latent`
 
     def _begin(self, clip: Clip, box: _Box, device: torch.device) -> tuple[Memory, Any]:
@@ -234,18 +223,10 @@ class VideoPredictionPipeline(CVFPipeline):
         )
         return self.denoiser.begin(context), scene
 
-    def _grip(self, clips: list[Clip], paths: list[np.ndarray], device: torch.device) -> _Grip:
-        size = clips[0].frames.shape[1:3]
-        working = self.autoencoder.working_size(*size)
-        tracks = to_tracks(paths, size, working, device)
-        image = to_tensor(np.stack([resize(clip.frames[-1], working) for clip in clips]), device)
-        rig = (self.animator or _animator_on(device)).prepare(image, tracks)
-        return _Grip(tracks, F.avg_pool2d(rig.weights, 2), F.avg_pool2d(rig.depth, 2))
-
-
-@cache
-def _animator_on(device: torch.device) -> TrajectoryNetwork:
-    return bundled_animator().to(device)
+    def _steering(self, request: _Request, paths: list[np.ndarray]) -> Steering:
+        images = [clip.frames[-1] for clip in request.clips]
+        working = self.autoencoder.working_size(*images[0].shape[:2])
+        return Steering(self.animator or default_animator(self.device), images, paths, working, request.copies)
 
 
 def _batched(bundles: Sequence[Any], copies: int) -> Any:
