@@ -73,8 +73,8 @@ def build_cache(footage):
 
 def evaluate(footage, interface):
     if interface == "python":
-        return partial(cvf.evaluate, load("predict"), footage.video), 16
-    return lambda: main(["evaluate", "--data", str(footage.video), "-o", str(footage.scratch())]), 16
+        return partial(cvf.evaluate, load("predict"), footage.video, horizon=4), 4
+    return lambda: main(["evaluate", "--data", str(footage.video), "-o", str(footage.scratch()), "--horizon", "4"]), 4
 
 
 def train(footage, script, steps=12):

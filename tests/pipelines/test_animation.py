@@ -79,3 +79,9 @@ def test_paths_are_drawn_on_request(animator, tmp_path):
 def test_cuda_agrees_with_the_cpu(animator):
     on_gpu = CVFPipeline.from_pretrained("cvf-drag-small").to("cuda")(PHOTO, DRAG, 3).frames[0]
     assert psnr(on_gpu, as_bytes(animator(PHOTO, DRAG, 3).frames[0])) > 35
+
+
+def test_a_large_frame_drawn_in_bands_has_no_seams(animator):
+    out = animator(texture(1101, 1000), [[(500, 500), (560, 540)]], 1, return_layers=True)
+    blended = out.mask * out.warped + (1 - out.mask) * out.hallucination
+    assert np.abs(blended - out.frames).mean((0, 1, 3, 4)).max() < 5e-3

@@ -1,10 +1,13 @@
 """Scores of uint8 videos `(T, H, W, 3)`, one value for each frame."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 
 import cv2
 import numpy as np
+import torch
 
 from cvf.extras import require
 
@@ -20,9 +23,9 @@ def ssim(made: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Wang et al.'s settings, on brightness."""
     score = require("skimage.metrics", "evaluate").structural_similarity
     options = {"data_range": 255, "gaussian_weights": True, "use_sample_covariance": False}
-    return np.array(
-        [score(_grey(a).astype("f"), _grey(b).astype("f"), **options) for a, b in zip(made, true, strict=True)]
-    )
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # most of an evaluation's time is spent here
+        greys = ((_grey(frame).astype(np.float32) for frame in video) for video in (made, true))
+        return np.array(list(pool.map(partial(score, **options), *greys)))
 
 
 def sharpness(made: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The one layout used inside: float32 `(..., 3, H, W)` in [0, 1]."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,5 +13,9 @@ def to_tensor(frames: np.ndarray | Tensor, device: torch.device | None = None) -
 
 
 def to_uint8(frames: Tensor) -> np.ndarray:
-    """Convert back to uint8 `(..., H, W, 3)`."""
-    return frames.mul(255).add_(0.5).clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu().numpy()
+    """Convert frames in [0, 1] back to uint8 `(..., H, W, 3)`."""
+    planes = frames.detach().float().cpu().numpy().reshape(-1, *frames.shape[-3:])
+    result = np.empty((len(planes), *frames.shape[-2:], 3), np.uint8)
+    for frame, target in zip(planes, result):
+        cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in frame], target)
+    return result.reshape(*frames.shape[:-3], *result.shape[1:])

@@ -11,6 +11,7 @@ from cvf.models.layers import Block, Conv, Head
 from cvf.motion import cell_centres, fill, splat, upsample
 
 _BICUBIC_PIXELS = 600_000  # larger frames have no detail at the scale where bilinear sampling is softer
+_BAND_PIXELS = 250_000
 _THIN_PAINT = 0.3
 
 
@@ -43,7 +44,7 @@ def warp(canvas: Canvas, flow: Tensor) -> Tensor:
     """`O_f`: the canvas sampled once along `flow`. Several flows for each image follow one another in the batch."""
     image, (height, width) = canvas.image, canvas.grid.shape[-2:]
     grid = upsample(flow, (height, width)).add_(canvas.grid[:1]).permute(0, 2, 3, 1)
-    options = {"mode": "bicubic" if height * width <= _BICUBIC_PIXELS else "bilinear", "padding_mode": "border"}
+    options = {"mode": "bicubic" if image[0, 0].numel() <= _BICUBIC_PIXELS else "bilinear", "padding_mode": "border"}
     if len(grid) == 1 and height % 2 == 0:  # the CPU kernel shares out batch items only, so make two of them
         halves = F.grid_sample(
             image.expand(2, -1, -1, -1), grid[0].unflatten(0, (2, -1)), align_corners=False, **options
@@ -56,9 +57,20 @@ def warp(canvas: Canvas, flow: Tensor) -> Tensor:
 
 def blend(canvas: Canvas, layers: Layers) -> Tensor:
     """`O = M O_f + (1 - M) O_h`, at the canvas's size and not yet clamped."""
-    size = canvas.grid.shape[-2:]
-    paint = upsample((1 - layers.mask) * layers.hallucination, size)
-    return paint.addcmul_(upsample(layers.mask, size), warp(canvas, layers.flow))
+    (height, width), paint = canvas.grid.shape[-2:], (1 - layers.mask) * layers.hallucination
+
+    def draw(part: Canvas, flow: Tensor, paint: Tensor, mask: Tensor) -> Tensor:
+        size = part.grid.shape[-2:]
+        return upsample(paint, size).addcmul_(upsample(mask, size), warp(part, flow))
+
+    if height * width <= 4 * _BAND_PIXELS:
+        return draw(canvas, layers.flow, paint, layers.mask)
+    # A large frame is drawn in bands, whose intermediate maps stay in the processor's cache.
+    tall = [upsample(part, (height, part.shape[-1])) for part in (layers.flow, paint, layers.mask)]
+    frame, rows = paint.new_empty(len(paint), 3, height, width), 2 * max(1, _BAND_PIXELS // width // 2)
+    for band, grid, *maps in zip(*(whole.split(rows, 2) for whole in (frame, canvas.grid, *tall))):
+        band.copy_(draw(canvas._replace(grid=grid), *maps))
+    return frame
 
 
 def to_halves(flow: Tensor, stride: int) -> Tensor:
