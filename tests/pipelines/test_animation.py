@@ -71,7 +71,7 @@ def test_batches_streams_and_files_give_the_same_frames(animator, tmp_path):
 
 
 def test_paths_are_drawn_on_request(animator, tmp_path):
-    frames = decode(animator(PHOTO // 4, DRAG, 2).save(tmp_path / "a.mp4", draw_paths=True))[0]
+    frames = decode(animator(PHOTO // 4, [*DRAG, [(9, 9)]], 2).save(tmp_path / "a.mp4", draw_paths=True))[0]
     assert frames[-1, 46, 56, 0] > 180
 
 

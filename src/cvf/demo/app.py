@@ -101,7 +101,7 @@ def _drag_tab(jobs: Jobs, name: str, examples: dict[str, Path], job: Callable[..
         return str(video), gr.DownloadButton(value=str(trajectories), interactive=True)
 
     first = jobs.read_end(next(iter(examples.values())))
-    source = gr.State(first, time_to_live=_KEEP_FOR)
+    source = gr.State(first)
     with gr.Row():
         with gr.Column():
             canvas = drag_canvas(first.frames[-1], f"{name}-canvas")

@@ -9,7 +9,7 @@ _COLOURS = [(255, 64, 64), (64, 200, 255), (255, 210, 0), (90, 230, 110), (230, 
 def draw_paths(frame: np.ndarray, paths: np.ndarray, now: int) -> np.ndarray:
     """A copy of the uint8 `frame` with `paths` `(T, N, 2)` and a dot where each is at time `now`."""
     frame, width = frame.copy(), max(1, round(min(frame.shape[:2]) / 200))
-    for index, path in enumerate(paths.clip(-1e5, 1e5).round().astype(np.int32).transpose(1, 0, 2)):
+    for index, path in enumerate(paths.swapaxes(0, 1).clip(-1e5, 1e5).round().astype(np.int32, order="C")):
         for colour, extra in (((0, 0, 0), 1), (_COLOURS[index % len(_COLOURS)], 0)):
             cv2.polylines(frame, [path], False, colour, width + 2 * extra, cv2.LINE_AA)
             cv2.circle(frame, path[now].tolist(), 3 * width + extra, colour, -1, cv2.LINE_AA)

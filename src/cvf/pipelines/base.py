@@ -118,7 +118,7 @@ class CVFPipeline(DiffusionPipeline):
             raise ValueError(f"a callback can ask for {self._callback_tensor_inputs}, not {sorted(unknown)}")
         kept: dict[str, Any] = {}
         self._interrupt, done = False, 0
-        for done, step in enumerate(self.progress_bar(_without_gradients(steps), total=count), 1):
+        for done, step in zip(self.progress_bar(range(1, count + 1)), _without_gradients(steps)):
             if callback:
                 changes = callback(self, done - 1, done, {name: step[name].clone() for name in names}) or {}
                 with torch.inference_mode():

@@ -36,7 +36,7 @@ class AutoencoderObjective(Objective):
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         pair = windows.draw(rng).frames([0, int(rng.integers(self.window_length))])
         # Varied lighting makes the decoder take the scene from the skips, and not learn the training scenes by heart.
-        light = np.linspace(*rng.uniform(0.5, 1.3, 2), pair.shape[2])[:, None] * 255
+        light = np.linspace(rng.uniform(0.5, 1.3), rng.uniform(0.5, 1.3), pair.shape[2])[:, None] * 255
         lit = (pair / 255) ** np.exp(rng.normal(0, 0.4)) * light
         return {"pair": lit.clip(0, 255).astype(np.uint8)}
 
