@@ -12,11 +12,7 @@ from huggingface_hub import HfApi, ModelCard, ModelCardData
 from cvf.pipelines.loading import CHECKPOINT_FILES, read_index
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
-_BUNDLED_TERMS: dict[str, Any] = {
-    "license": "other",
-    "license_name": "non-commercial-research",
-    "license_link": "#training-data",
-}
+_BUNDLED_TERMS: dict[str, Any] = {"license": "other", "license_name": "non-commercial-research"}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Videos on disk, their cache, and training examples."""

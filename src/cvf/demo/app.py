@@ -21,7 +21,7 @@ _CLEAN_EVERY, _KEEP_FOR = 600, 3600  # seconds
 _FOOTER = (
     f"The demo works at up to {MAX_SIDE} pixels; the package keeps your full size. The weights are for non-commercial "
     "research. Clip: Big Buck Bunny, © Blender Foundation, CC BY 3.0. "
-    "Photos: Stefan van der Walt and Rachel Michetti, CC0."
+    "Photos: Stefan van der Walt, CC0; SpaceX, public domain."
 )
 
 

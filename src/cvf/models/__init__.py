@@ -1,0 +1,1 @@
+"""Autoencoders, denoisers and animators."""
