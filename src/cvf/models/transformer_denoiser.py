@@ -17,12 +17,12 @@ class WindowMemory(NamedTuple):
 
 
 class _TokenMLPs(nn.Module):
-    """One two-layer MLP for each token, all computed at once."""
+    """One two-layer MLP for each token, all computed at once. They start equal, so tokens share one code."""
 
     def __init__(self, tokens: int, inputs: int, width: int, outputs: int, last_std: float = 0.02) -> None:
         super().__init__()
-        self.first = nn.Parameter(torch.randn(tokens, inputs, width) * inputs**-0.5)
-        self.second = nn.Parameter(torch.randn(tokens, width, outputs) * last_std)
+        self.first = nn.Parameter(torch.randn(inputs, width).repeat(tokens, 1, 1) * inputs**-0.5)
+        self.second = nn.Parameter(torch.randn(width, outputs).repeat(tokens, 1, 1) * last_std)
         self.first_bias, self.second_bias = (nn.Parameter(torch.zeros(tokens, 1, n)) for n in (width, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class TransformerDenoiser(ModelMixin, ConfigMixin):
         self.data_tokens = -(-latent_size * context_length // chunk_size)
         tokens = self.data_tokens + -(-2 * num_frequencies // chunk_size)
         self.read = _TokenMLPs(tokens, chunk_size, n_embd, n_embd, n_embd**-0.5)
-        self.positions = nn.Parameter(torch.randn(tokens, n_embd) * 0.02)
+        self.positions = nn.Parameter(torch.randn(tokens, n_embd) * 0.7)
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(n_embd, n_head, 4 * n_embd, dropout, "gelu", batch_first=True, norm_first=True)
             for _ in range(n_layer)
