@@ -18,7 +18,8 @@ from cvf.evaluation.report import Report, summarise
 from cvf.extras import require
 from cvf.media import Framing, to_uint8
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
-from cvf.pipelines.base import CVFPipeline, check_options
+from cvf.pipelines.base import CVFPipeline
+from cvf.pipelines.inputs import check_options
 from cvf.presets import Protocol, get_preset
 from cvf.trajectories import extract_trajectories, positions
 

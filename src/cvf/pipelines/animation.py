@@ -9,18 +9,10 @@ from cvf.media import MediaInput, resize, to_tensor
 from cvf.models.interfaces import Animator
 from cvf.models.painter import Canvas, Layers, blend, warp
 from cvf.motion import upsample
-from cvf.pipelines.base import (
-    FRAMES_AT_ONCE,
-    Callback,
-    CVFPipeline,
-    Step,
-    check_options,
-    input_files,
-    read_within_limit,
-    streamed,
-    to_tracks,
-)
+from cvf.pipelines.base import CVFPipeline
+from cvf.pipelines.inputs import check_options, input_files, read_within_limit, to_tracks
 from cvf.pipelines.output import VideoOutput
+from cvf.pipelines.results import FRAMES_AT_ONCE, Callback, Step, collect, streamed
 from cvf.trajectories import for_batch, positions
 
 _LAYERS = ("flow", "warped", "hallucination", "mask")
@@ -62,8 +54,8 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         images = _read(image, num_frames * (4 if return_layers else 1))
         paths = _paths(images, trajectories, num_frames)
         steps, keep = self._steps(images, paths, return_layers), ("frames", *_LAYERS * return_layers)
-        made = self._collect(
-            steps, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep
+        made = collect(
+            self, steps, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep
         )
         output = VideoOutput(**made, paths=paths, inputs=input_files(image))
         return output if return_dict else (output.frames,)

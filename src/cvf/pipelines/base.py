@@ -1,4 +1,4 @@
-"""What the two pipelines share: loading, saving, and turning frames into a result."""
+"""What the two pipelines share: loading and saving."""
 
 import importlib
 import inspect
@@ -6,33 +6,14 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
 
-import cv2
-import numpy as np
-import torch
 from diffusers import DiffusionPipeline
-from PIL import Image
-from torch import Tensor
 
 from cvf import hub
-from cvf.hardware import keep_freed_memory
-from cvf.media import Clip, MediaInput, read_batch, to_uint8
-from cvf.media.arrays import as_videos
-from cvf.media.limits import check_result_size
-from cvf.media.reading import stored_pixels
-from cvf.models.interfaces import Tracks
 from cvf.pipelines.loading import FORMAT_VERSION, HUB_OPTIONS, PIPELINES, load_part, locate, read_index
 
-Step = dict[str, Tensor]
-"""One frame of each video in the batch, under `"frames"`, and whatever else comes with it."""
-Callback = Callable[["CVFPipeline", int, int, Step], Step | None]
-
-FRAMES_AT_ONCE = 6  # through the small networks, whose cost is mostly per call
-_MAX_COUNT = 1_000_000
 _calls = threading.local()
 
 
@@ -102,108 +83,3 @@ class CVFPipeline(DiffusionPipeline):
     @_interrupt.setter
     def _interrupt(self, value: bool) -> None:
         _calls.interrupt = value
-
-    def _collect(
-        self,
-        steps: Iterator[Step],
-        count: int,
-        output_type: str,
-        callback: Callback | None,
-        callback_inputs: Sequence[str] | None,
-        keep: Sequence[str] = ("frames",),
-    ) -> dict[str, Any]:
-        """Run `count` steps, writing each straight into its place in the result."""
-        names = self._callback_tensor_inputs if callback_inputs is None else callback_inputs
-        if unknown := set(names) - set(self._callback_tensor_inputs):
-            raise ValueError(f"a callback can ask for {self._callback_tensor_inputs}, not {sorted(unknown)}")
-        kept: dict[str, Any] = {}
-        self._interrupt, done = False, 0
-        for done, step in zip(self.progress_bar(range(1, count + 1)), _without_gradients(steps)):
-            if callback:
-                changes = callback(self, done - 1, done, {name: step[name].clone() for name in names}) or {}
-                with torch.inference_mode():
-                    for name in changes.keys() & set(names):
-                        step[name].copy_(changes[name])
-            for name in keep:
-                kind = output_type if name in ("frames", "warped", "hallucination") or output_type == "pt" else "np"
-                if name not in kept:
-                    kept[name] = _allocate(step[name], count, kind)
-                _store(kept[name], done - 1, step[name], kind)
-            if self._interrupt:
-                break
-        return {name: value if isinstance(value, list) else value[:, :done] for name, value in kept.items()}
-
-
-def streamed(steps: Iterator[Step], output_type: str) -> Iterator[Any]:
-    """Each step's frames as `output_type`; without the batch axis if there is one video."""
-    for step in _without_gradients(steps):
-        result = _allocate(step["frames"], 1, output_type)
-        _store(result, 0, step["frames"], output_type)
-        batch = [video[0] for video in result] if output_type == "pil" else result[:, 0]
-        yield batch[0] if len(batch) == 1 else batch
-
-
-def _without_gradients(steps: Iterator[Step]) -> Iterator[Step]:
-    """Make each step in inference mode, and leave the caller's own code outside it."""
-    keep_freed_memory()
-    while True:
-        with torch.inference_mode():
-            step = next(steps, None)
-        if step is None:
-            return
-        yield step
-
-
-def _allocate(frames: Tensor, count: int, output_type: str) -> Any:
-    batch, channels, height, width = frames.shape
-    if output_type == "np":
-        return np.empty((batch, count, height, width, channels), np.float32)
-    return frames.new_empty(batch, count, channels, height, width) if output_type == "pt" else [[] for _ in frames]
-
-
-def _store(result: Any, index: int, frames: Tensor, output_type: str) -> None:
-    if output_type == "np":
-        for video, planes in zip(result, frames.cpu().numpy()):
-            cv2.merge(list(planes), video[index])
-    elif output_type == "pt":
-        result[:, index] = frames
-    else:
-        for video, frame in zip(result, to_uint8(frames)):
-            video.append(Image.fromarray(frame))
-
-
-def check_options(output_type: str, **counts: object) -> None:
-    """`counts` are whole numbers of at least 1, or None."""
-    if output_type not in ("np", "pt", "pil"):
-        raise ValueError(f"output_type must be 'np', 'pt' or 'pil', got {output_type!r}")
-    for name, value in counts.items():
-        if value is not None and (
-            not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) <= _MAX_COUNT
-        ):
-            raise ValueError(f"{name} must be a whole number from 1 to {_MAX_COUNT:,}, got {value!r}")
-
-
-def read_within_limit(source: MediaInput, last: int, frames_held: int, stills: bool = False) -> list[Clip]:
-    """Read a batch, unless `frames_held` frames for each item are too many. Headers and shapes are judged first."""
-    if files := input_files(source):
-        check_result_size(frames_held * len(files), stored_pixels(files[0]))
-    elif isinstance(source, np.ndarray | Tensor):
-        batch, _, height, width, _ = as_videos(source, stills=stills).shape
-        check_result_size(frames_held * batch, height * width)
-    clips = read_batch(source, last, stills=stills)
-    check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
-    return clips
-
-
-def input_files(source: MediaInput) -> list[Path]:
-    items = source if isinstance(source, list | tuple) else [source]
-    return [Path(item).expanduser().absolute() for item in items if isinstance(item, str | os.PathLike)]
-
-
-def to_tracks(paths: Sequence[np.ndarray], size: Sequence[int], working: Sequence[int], device: torch.device) -> Tracks:
-    """Turn `paths` `(T + 1, N, 2)` in the pixels of frames of `size` `(H, W)` into tracks at the `working` size."""
-    count = max(path.shape[1] for path in paths)
-    padded = np.stack([np.pad(path, ((0, 0), (0, count - path.shape[1]), (0, 0))) for path in paths])
-    points = torch.tensor((padded + 0.5) * np.divide(working, size)[::-1], dtype=torch.float32, device=device)
-    valid = torch.tensor([[index < path.shape[1] for index in range(count)] for path in paths], device=device)
-    return Tracks(points[:, 0], (points[:, 1:] - points[:, :1]).clamp(-4 * max(working), 4 * max(working)), valid)

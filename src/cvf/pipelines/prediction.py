@@ -14,17 +14,10 @@ from cvf.media import Clip, MediaInput, picture_box, resize, to_tensor
 from cvf.models.interfaces import Autoencoder, Denoiser, Memory, map_tensors
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.motion import is_cut
-from cvf.pipelines.base import (
-    FRAMES_AT_ONCE,
-    Callback,
-    CVFPipeline,
-    Step,
-    check_options,
-    input_files,
-    read_within_limit,
-    streamed,
-)
+from cvf.pipelines.base import CVFPipeline
+from cvf.pipelines.inputs import check_options, input_files, read_within_limit
 from cvf.pipelines.output import VideoOutput
+from cvf.pipelines.results import FRAMES_AT_ONCE, Callback, Step, collect, streamed
 from cvf.pipelines.rollout import rollout
 from cvf.pipelines.steering import Steering, default_animator
 from cvf.scheduler import CVFScheduler
@@ -125,7 +118,7 @@ class VideoPredictionPipeline(CVFPipeline):
         keep = ["frames"] + ["uncertainty"] * self._needs_motion(return_uncertainty, "return_uncertainty")
         steps = self._steps(request, 1 if callback_on_step_end else FRAMES_AT_ONCE, return_uncertainty)
         callback = (callback_on_step_end, callback_on_step_end_tensor_inputs)
-        made = self._collect(steps, num_frames * slow_motion, output_type, *callback, keep)
+        made = collect(self, steps, num_frames * slow_motion, output_type, *callback, keep)
         output = VideoOutput(
             **made,
             fps=[clip.fps for clip in request.clips for _ in range(request.copies)],

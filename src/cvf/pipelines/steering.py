@@ -13,7 +13,7 @@ from cvf.models.motion_autoencoder import Scene
 from cvf.models.painter import blend
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.motion import upsample
-from cvf.pipelines.base import to_tracks
+from cvf.pipelines.inputs import to_tracks
 from cvf.pipelines.loading import bundled_animator
 
 

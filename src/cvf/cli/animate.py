@@ -1,0 +1,37 @@
+"""`cvf animate`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import cvf
+from cvf.cli.arguments import checked_device
+from cvf.cli.generation import add_generation, check_files, given_trajectories, write
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", help="an image")
+    add_generation(parser, "cvf-drag-small", 24)
+    parser.add_argument("--motion-from", metavar="VIDEO", help="take the paths from the start of this video")
+    parser.add_argument("--save-trajectories", metavar="FILE", help="also write the paths as JSON")
+
+
+def run(args: Namespace) -> None:
+    from cvf.media import read_clip
+
+    if not (args.drag or args.trajectories or args.motion_from):
+        raise ValueError("nothing to animate: give --drag, --trajectories or --motion-from")
+    if args.save_trajectories and Path(args.save_trajectories).suffix.lower() != ".json":
+        raise ValueError(f"--save-trajectories needs a .json file, got {args.save_trajectories}")
+    check_files(args, args.motion_from)
+    image = read_clip(args.input, 1).frames
+    trajectories, size = given_trajectories(args, image[0]), (image.shape[2], image.shape[1])
+    if args.motion_from:
+        if not (found := cvf.extract_trajectories(args.motion_from, num_frames=args.frames, size=size, seed=args.seed)):
+            raise ValueError(
+                f"nothing that moves can be followed through the first {args.frames} frames of {args.motion_from}"
+            )
+        trajectories += found
+    pipe = cvf.TrajectoryToVideoPipeline.from_pretrained(args.model, device_map=checked_device(args.device))
+    write(args, pipe.stream(image, trajectories, args.frames, output_type="pt"), args.frames, image, trajectories, None)
+    if args.save_trajectories:
+        cvf.save_trajectories(trajectories, args.save_trajectories, size)

@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+
+
+def number(kind: type[int] | type[float], low: float, high: float) -> Callable[[str], float]:
+    """An argument type that takes a number of `kind` from `low` to `high`."""
+
+    def convert(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            noun = "whole number" if kind is int else "number"
+            raise ArgumentTypeError(f"must be a {noun} from {low:,} to {high:,}, got {text!r}")
+        return value
+
+    return convert
+
+
+COUNT = number(int, 1, 1_000_000)
+SEED = number(int, 0, 2**63 - 1)
+
+
+def add_model(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("--model", default=default, help="bundled name, folder or Hub id (default: %(default)s)")
+    parser.add_argument("--device", default="cpu", help="such as cuda (default: %(default)s)")
+
+
+def checked_device(name: str) -> str:
+    """The value of `--device`, if this machine can compute there."""
+    import torch
+
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"--device {name} is not available: {str(error).splitlines()[0][:100]}") from error
+    return name

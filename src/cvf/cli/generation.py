@@ -1,0 +1,73 @@
+"""What `cvf predict` and `cvf animate` share: their paths and their output."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import cvf
+from cvf.cli.arguments import COUNT, SEED, add_model, number
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+    from cvf.trajectories import Trajectory
+
+
+def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
+    parser.add_argument("-o", "--output", required=True, help=".mp4, .webm, .gif, or a new folder for PNG frames")
+    parser.add_argument("--frames", type=COUNT, default=frames, help="how many to make (default: %(default)s)")
+    parser.add_argument(
+        "--drag", action="append", default=[], metavar="X,Y:X,Y", help="a path in pixels; one point pins"
+    )
+    parser.add_argument("--trajectories", metavar="FILE", help="a JSON file of paths")
+    parser.add_argument("--draw-paths", action="store_true", help="draw the paths over the video")
+    parser.add_argument("--include-context", action="store_true", help="start with the frames that the model saw")
+    parser.add_argument("--fps", type=number(float, 0.01, 1000), help="default: the input's, or 24")
+    parser.add_argument("--seed", type=SEED, default=0)
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    add_model(parser, model)
+
+
+def check_files(args: Namespace, *others: str | None) -> None:
+    """Refuse a missing input, or an output that would replace one, before any work is done."""
+    from cvf.media import check_target
+    from cvf.media.reading import existing
+
+    check_target(args.output, [existing(name) for name in (args.input, args.trajectories, *others) if name is not None])
+
+
+def given_trajectories(args: Namespace, image: np.ndarray) -> list[Trajectory]:
+    """Those of `--drag`, and then those of `--trajectories`, in the pixels of `image`."""
+    from cvf.trajectories import parse_drag
+
+    stored = cvf.load_trajectories(args.trajectories, (image.shape[1], image.shape[0])) if args.trajectories else []
+    if args.trajectories and not stored:
+        raise ValueError(f"{args.trajectories} holds no trajectories")
+    return [*map(parse_drag, args.drag), *stored]
+
+
+def write(
+    args: Namespace,
+    made: Iterator[torch.Tensor],
+    total: int,
+    context: np.ndarray,
+    trajectories: list[Trajectory],
+    fps: Fraction | None,
+) -> None:
+    from tqdm.auto import tqdm
+
+    from cvf.media import draw_paths, to_uint8, write_video
+    from cvf.trajectories import check_trajectories, positions
+
+    frames: Iterator[np.ndarray] = map(to_uint8, tqdm(made, total=total, unit="frame", disable=args.quiet))
+    if args.draw_paths and trajectories:
+        paths = positions(check_trajectories(trajectories), total)
+        frames = (draw_paths(frame, paths, now) for now, frame in enumerate(frames, 1))
+    path = write_video(chain(context if args.include_context else (), frames), args.output, args.fps or fps)
+    if not args.quiet:
+        print(f"Wrote {path}")
