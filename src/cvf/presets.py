@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from torch import Tensor, stack
+
 from cvf.media import Framing
 
 
@@ -21,6 +23,13 @@ class Recipe:
     ema_decay: float = 0.0
     max_grad_norm: float = float("inf")
     augment: bool = False
+    loss_weights: dict[str, float] = field(default_factory=dict)
+
+    def total_loss(self, terms: dict[str, Tensor]) -> Tensor:
+        """The weighted sum of an objective's terms."""
+        if unweighted := terms.keys() - self.loss_weights.keys():
+            raise ValueError(f"the recipe's loss_weights lack {', '.join(sorted(unweighted))}")
+        return stack([self.loss_weights[name] * term for name, term in terms.items()]).sum()
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,30 @@ class Preset:
 
 
 _OURS = Recipe(1.5e-3, 9, 4000, 50, "muon", "ramp", (0.9, 0.98), 0.05, ema_decay=0.99, max_grad_norm=1.0, augment=True)
+_PREDICTOR_LOSS = {
+    "pixels": 1.0,
+    "paint": 0.15,
+    "flow": 0.3,
+    "bending": 0.05,
+    "doubt": 0.05,
+    "bridge": 0.02,
+    "sample_pixels": 1.0,
+    "sample_paint": 0.05,
+    "sample_flow": 0.2,
+    "sample_bending": 0.065,
+}
+_ANIMATOR_LOSS = {
+    "pixels": 1.5,
+    "paint": 0.1,
+    "flow": 0.4,
+    "exact_pixels": 0.3,
+    "exact_paint": 0.3,
+    "exact_flow": 0.5,
+    "doubt": 0.02,
+    "grouping": 0.3,
+}
 FINE_TUNING = {"learning_rate": 5e-4, "max_train_steps": 600, "lr_warmup_steps": 20}
-AUTOENCODER_RECIPE = Recipe(5e-4, 64, 100_000, 100, schedule="cosine")
+AUTOENCODER_RECIPE = Recipe(5e-4, 64, 100_000, 100, schedule="cosine", loss_weights={"pixels": 1.0})
 
 
 def _cvf(layout: str, framing: Framing, window: int, context: int, horizon: int, samples: int = 1) -> Preset:
@@ -66,12 +97,13 @@ def _cvf(layout: str, framing: Framing, window: int, context: int, horizon: int,
         "denoiser": ("TransformerDenoiser", {"context_length": window}),
         "scheduler": ("CVFScheduler", {"algorithm": "paper", "noise_scale": 1.0}),
     }
-    recipe = Recipe(5e-5, 64, 500_000, 10_000, schedule="cosine", weight_decay=0.01)
+    recipe = Recipe(5e-5, 64, 500_000, 10_000, schedule="cosine", weight_decay=0.01, loss_weights={"bridge": 1.0})
     return Preset(parts, framing, recipe, Protocol(context, horizon, samples, 256, framing), layout, default_steps=5)
 
 
 def _hao(layout: str, size: tuple[int, int]) -> Preset:
-    recipe, framing = Recipe(5e-4, 32, 100_000, betas=(0.9, 0.99)), Framing(size)
+    weights = {"pixels": 1.0, "paint": 0.01, "tracks": 0.0}
+    recipe, framing = Recipe(5e-4, 32, 100_000, betas=(0.9, 0.99), loss_weights=weights), Framing(size)
     return Preset({"network": ("HaoNetwork", {})}, framing, recipe, Protocol(1, 8, 1, 256, framing), layout)
 
 
@@ -83,12 +115,12 @@ PRESETS = {
             "scheduler": ("CVFScheduler", {"start_share": 0.5}),
         },
         Framing((192, 256)),
-        _OURS,
+        replace(_OURS, loss_weights=_PREDICTOR_LOSS),
     ),
     "drag-small": Preset(
         {"network": ("TrajectoryNetwork", {})},
         Framing((192, 256)),
-        replace(_OURS, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000),
+        replace(_OURS, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS),
         Protocol(context=1, horizon=8),
     ),
     "paper-kth": _cvf("kth", Framing((64, 64), grey=True), window=4, context=10, horizon=30),

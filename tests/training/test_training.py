@@ -71,10 +71,16 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(train, tmp_path, 
     torch.testing.assert_close(weights(train("cvf", tmp_path / "broken", *options)), unbroken, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_the_shortest_rollouts_train(train, tmp_path, frames):
+    train("cvf", tmp_path, *TINY, "--rollout_frames", frames, "--max_train_steps", "2")
+    assert all(weight.isfinite().all() for weight in weights(tmp_path).values())
+
+
 def test_a_non_finite_loss_stops_the_run(train, tmp_path, monkeypatch):
     forward = MotionObjective.forward
     factor = lambda: torch.nan if checkpoints(tmp_path) else 1  # noqa: E731
-    monkeypatch.setattr(MotionObjective, "forward", lambda *given: {"loss": sum(forward(*given).values()) * factor()})
+    monkeypatch.setattr(MotionObjective, "forward", lambda *given: {"pixels": sum(forward(*given).values()) * factor()})
     with pytest.raises(SystemExit, match="not finite at step 3"):
         train("cvf", tmp_path, *TINY, "--checkpointing_steps", "2")
     (checkpoint,) = checkpoints(tmp_path)

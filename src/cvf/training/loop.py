@@ -119,7 +119,7 @@ class Trainer:
             started = time.perf_counter()
             generator = torch.manual_seed(int(np.random.default_rng([*seed, step, 1]).integers(2**62)))
             losses = model({name: value.to(accelerator.device) for name, value in batch.items()}, generator)
-            loss = torch.stack(list(losses.values())).sum()
+            loss = recipe.total_loss(losses)
             accelerator.backward(loss)
             norm = accelerator.clip_grad_norm_(weights, recipe.max_grad_norm)
             # fp16's scaler provokes infinite gradients on purpose, and skips those steps.

@@ -62,11 +62,11 @@ class MotionObjective(Objective):
         bridge = bridge_loss(self.denoiser, self.scheduler, memory, true[:, 0], generator, unit[:, 0] + memory.scale)
         losses = {
             "pixels": log_error(made, targets).mean(),
-            "paint": 0.15 * (1 - mask).mean(),
-            "flow": 0.3 * (miss / unit).mean(),
-            "bending": 0.05 * _bending(displacement, unit),
-            "doubt": 0.05 * (miss.detach() / spread + spread.log()).mean(),
-            "bridge": 0.02 * bridge.log1p().mean(),  # flow errors have heavy tails
+            "paint": (1 - mask).mean(),
+            "flow": (miss / unit).mean(),
+            "bending": _bending(displacement, unit),
+            "doubt": (miss.detach() / spread + spread.log()).mean(),
+            "bridge": bridge.log1p().mean(),  # flow errors have heavy tails
         }
 
         twice = torch.arange(max(1, len(frames) // 3), device=frames.device).repeat(2)
@@ -75,9 +75,9 @@ class MotionObjective(Objective):
         made, mask = self._draw(scene, displacement, doubt, batch["scored"][twice])
         stillness = (targets - frames[:, -1:, :, ::2, ::2])[twice].abs().mean((1, 2, 3, 4), keepdim=True) + 0.01
         losses["sample_pixels"] = _crps(made / stillness, targets[twice] / stillness)
-        losses["sample_paint"] = 0.05 * (1 - mask).mean()
-        losses["sample_flow"] = 0.2 * _motion_crps(displacement, true[twice], unit[twice])
-        losses["sample_bending"] = 0.065 * _bending(displacement, unit[twice])
+        losses["sample_paint"] = (1 - mask).mean()
+        losses["sample_flow"] = _motion_crps(displacement, true[twice], unit[twice])
+        losses["sample_bending"] = _bending(displacement, unit[twice])
         return losses
 
     def _roll(self, memory: ConvMemory, scene: Scene, steps: int, randn: Randn) -> tuple[Tensor, Tensor]:
@@ -114,8 +114,11 @@ def _crps(samples: Tensor, true: Tensor) -> Tensor:
 def _motion_crps(displacement: Tensor, true: Tensor, unit: Tensor) -> Tensor:
     """CRPS of where things are and of how fast they go; the first alone allows jitter."""
     made, real = displacement[..., 1::3, 1::3], true[..., 1::3, 1::3]
+    places = _crps(made / unit, real / unit)
+    if made.shape[1] == 1:  # a single frame has no speed
+        return places
     per_frame = _ages(true)[1:] / unit[:, 1:]
-    return _crps(made / unit, real / unit) + _crps(made.diff(dim=1) * per_frame, real.diff(dim=1) * per_frame)
+    return places + _crps(made.diff(dim=1) * per_frame, real.diff(dim=1) * per_frame)
 
 
 def _bending(displacement: Tensor, unit: Tensor) -> Tensor:
@@ -123,6 +126,7 @@ def _bending(displacement: Tensor, unit: Tensor) -> Tensor:
 
     The logarithm keeps the one large step at an object's edge affordable.
     """
-    field = displacement[:, 1::4] / unit[:, 1::4].sqrt()
+    every_fourth = slice(min(1, displacement.shape[1] - 1), None, 4)  # from the second frame, if there is one
+    field = displacement[:, every_fourth] / unit[:, every_fourth].sqrt()
     grids = (field, field[..., 1::3, 1::3])
     return torch.stack([grid.diff(2, dim).abs().log1p().mean() for grid in grids for dim in (3, 4)]).sum()

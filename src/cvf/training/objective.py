@@ -19,7 +19,7 @@ Batch = dict[str, Tensor]
 
 
 class Objective(nn.Module):
-    """Holds the models being trained. `forward(batch, generator)` returns named loss terms, which are summed."""
+    """Holds the models being trained. `forward(batch, generator)` returns named loss terms, which the recipe weighs."""
 
     window_length: int
 

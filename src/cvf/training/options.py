@@ -75,6 +75,8 @@ class Options:
         recipe = recipe or preset.recipe
         changes: dict[str, Any] = dict(FINE_TUNING) if self.pretrained and recipe.optimizer == "muon" else {}
         changes |= {f.name: value for f in fields(recipe) if (value := getattr(self, f.name, None)) is not None}
+        if "tracks" in recipe.loss_weights and (track_weight := getattr(self, "track_weight", 0)):
+            changes["loss_weights"] = recipe.loss_weights | {"tracks": track_weight}
         try:
             config = dict(json.loads(self.config))
             parts = {name: (cls, own | config.pop(name, {})) for name, (cls, own) in preset.parts.items()}

@@ -94,9 +94,9 @@ class LatentObjective(Objective):
 class HaoObjective(Objective):
     """L1 on one of the 8 frames after the first, from 1 to 5 tracks that travel at least 3 pixels."""
 
-    def __init__(self, network: HaoNetwork, horizon: int, track_weight: float) -> None:
+    def __init__(self, network: HaoNetwork, horizon: int) -> None:
         super().__init__()
-        self.network, self.window_length, self.track_weight = network, horizon + 1, track_weight
+        self.network, self.window_length = network, horizon + 1
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         window, last = windows.draw(rng), self.window_length - 1
@@ -114,6 +114,6 @@ class HaoObjective(Objective):
         miss = (at_ends + 2 * tracks.moves[:, 0] / at_ends.new_tensor(image.shape[:1:-1])).abs().sum(2) * tracks.valid
         return {
             "pixels": F.l1_loss(blend(Canvas.of(image), layers), frame),
-            "paint": 0.01 * (1 - layers.mask).mean(),
-            "tracks": self.track_weight * miss.sum() / tracks.valid.sum().clamp(min=1),
+            "paint": (1 - layers.mask).mean(),
+            "tracks": miss.sum() / tracks.valid.sum().clamp(min=1),
         }

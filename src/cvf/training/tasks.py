@@ -54,7 +54,7 @@ def animation_task(trainer: Trainer, options: AnimatorOptions) -> tuple[Trajecto
     network, horizon = pipe.network, preset.protocol.horizon
     trainer.load_videos(horizon + 1, flows=True)
     if not isinstance(network, TrajectoryNetwork):
-        return pipe, HaoObjective(network, horizon, options.track_weight)
+        return pipe, HaoObjective(network, horizon)
     if options.backbone:
         network.backbone.import_resnet(options.backbone)
     elif not options.pretrained:

@@ -73,14 +73,17 @@ class TrajectoryObjective(Objective):
         # Relative to the whole motion, so that a small object counts as much as a large one.
         unit = true.abs().mean((1, 2, 3)) + 0.03 * true.abs().amax((1, 2, 3)) + 0.1
         miss = (self.network.displacement(rig, moves)[:, 0] - true).abs().mean(1, keepdim=True)
-        exact_map = exact.view(-1, 1, 1, 1)
         spread = self.network.doubt(rig, moves)[:, 0] + 0.05
+        pixels, paint = log_error(made * known, after * known), (1 - layers.mask).mean((1, 2, 3))
         return {
-            "pixels": (log_error(made * known, after * known) * (1.5 - 1.2 * exact)).mean(),
-            "paint": ((1 - layers.mask).mean((1, 2, 3)) * (0.1 + 0.2 * exact)).mean(),
-            "flow": ((miss * (_stakes(true) * exact_map / 2 + 0.4 * (1 - exact_map))).mean((1, 2, 3)) / unit).mean(),
-            "doubt": 0.02 * (miss.detach() / spread + spread.log()).mean(),
-            "grouping": 0.3 * (_grouping(rig.logits, moves[:, 0], true) * exact).mean(),
+            "pixels": (pixels * (1 - exact)).mean(),
+            "paint": (paint * (1 - exact)).mean(),
+            "flow": (miss.mean((1, 2, 3)) / unit * (1 - exact)).mean(),
+            "exact_pixels": (pixels * exact).mean(),
+            "exact_paint": (paint * exact).mean(),
+            "exact_flow": ((miss * _stakes(true)).mean((1, 2, 3)) / unit * exact).mean(),
+            "doubt": (miss.detach() / spread + spread.log()).mean(),
+            "grouping": (_grouping(rig.logits, moves[:, 0], true) * exact).mean(),
         }
 
 
