@@ -3,8 +3,8 @@ from helpers import ROOT, encode, moving_shape
 from huggingface_hub import ModelCard
 from mock_hub import TOKEN
 
-from cvf.hub import model_card
-from cvf.pipelines.loading import BUNDLED
+from cvf.storage.cards import model_card
+from cvf.storage.locations import BUNDLED
 
 ROUND_TRIP = f"""
 import pathlib, numpy as np, pytest

@@ -15,6 +15,7 @@ _EXPORTS = {
     "evaluate": "cvf.evaluation.run",
     "extract_trajectories": "cvf.trajectories",
     "load_trajectories": "cvf.trajectories",
+    "register": "cvf.storage.registry",
     "save_trajectories": "cvf.trajectories",
 }
 __all__ = list(_EXPORTS)
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from cvf.pipelines.output import VideoOutput
     from cvf.pipelines.prediction import VideoPredictionPipeline
     from cvf.scheduler import CVFScheduler
+    from cvf.storage.registry import register
     from cvf.trajectories import extract_trajectories, load_trajectories, save_trajectories
 
 

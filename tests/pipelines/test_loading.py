@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from cvf import CVFPipeline, TrajectoryToVideoPipeline, VideoPredictionPipeline
 from cvf.models.frame_autoencoders import VGGAutoencoder
-from cvf.pipelines.loading import BUNDLED
+from cvf.storage.locations import BUNDLED
 
 WEIGHTS = "denoiser/diffusion_pytorch_model.safetensors"
 

@@ -1,20 +1,16 @@
 """The paper's stage 1: autoencoders that turn each frame, alone, into a vector."""
 
-import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
-from huggingface_hub import snapshot_download
 from torch import Tensor, nn
 
 from cvf.models.interfaces import Context
 from cvf.models.layers import Conv, vgg_stack
-from cvf.models.weights import load_model
 
 
 class FrameScene(NamedTuple):
@@ -131,23 +127,3 @@ class KLAutoencoder(FrameAutoencoder):
     def draw(self, latent: Tensor, skips: None) -> Tensor:
         latent = latent.unflatten(1, self.latent_shape) / self.vae.config.scaling_factor
         return (self.vae.decode(latent.to(self.vae.dtype)).sample + 1) / 2
-
-
-def load_autoencoder(name: str, size: tuple[int, int]) -> FrameAutoencoder:
-    """A stage-1 result or an `AutoencoderKL`, from a folder or a Hub id, for frames of `size`."""
-    files = ["config.json", "diffusion_pytorch_model.safetensors"]
-    folder = Path(name) if Path(name).parent.is_dir() else Path(snapshot_download(name, allow_patterns=files))
-    if not (folder / "config.json").exists():
-        raise FileNotFoundError(f"{name} holds no autoencoder: it has no config.json")
-    if json.loads((folder / "config.json").read_bytes()).get("_class_name") != "AutoencoderKL":
-        model = load_model(VGGAutoencoder, folder)
-        if tuple(model.config.size) != size:
-            raise ValueError(f"{name} was trained on frames of {tuple(model.config.size)}, not {size}")
-        return model
-    from diffusers import AutoencoderKL
-
-    vae = AutoencoderKL.from_pretrained(folder, use_safetensors=True)  # renames the weights of older files
-    with torch.device("meta"):
-        model = KLAutoencoder({key: value for key, value in vae.config.items() if not key.startswith("_")}, size)
-    model.vae = vae
-    return model.eval()

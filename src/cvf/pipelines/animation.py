@@ -1,13 +1,14 @@
 """Animate a photo along trajectories."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cvf.media import MediaInput, resize, to_tensor
 from cvf.models.interfaces import Animator
 from cvf.models.painter import Canvas, Layers, blend, warp
+from cvf.models.segmenter import Segmenter
 from cvf.motion import upsample
 from cvf.pipelines.base import CVFPipeline
 from cvf.pipelines.inputs import check_options, input_files, read_within_limit, to_tracks
@@ -21,9 +22,11 @@ _LAYERS = ("flow", "warped", "hallucination", "mask")
 class TrajectoryToVideoPipeline(CVFPipeline):
     """Makes each frame from the photo, by moving the trajectories' end points along (Hao et al., section 3.4)."""
 
-    def __init__(self, network: Animator) -> None:
+    _optional_components: ClassVar[list[str]] = ["segmenter"]
+
+    def __init__(self, network: Animator, segmenter: Segmenter | None = None) -> None:
         super().__init__()
-        self.register_modules(network=network)
+        self.register_modules(network=network, segmenter=segmenter)
 
     def __call__(
         self,

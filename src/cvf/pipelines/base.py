@@ -1,6 +1,5 @@
 """What the two pipelines share: loading and saving."""
 
-import importlib
 import inspect
 import json
 import os
@@ -12,7 +11,11 @@ from typing import Any, ClassVar
 from diffusers import DiffusionPipeline
 
 from cvf import hub
-from cvf.pipelines.loading import FORMAT_VERSION, HUB_OPTIONS, PIPELINES, load_part, locate, read_index
+from cvf.storage.cards import model_card
+from cvf.storage.index import FORMAT_VERSION, read_index
+from cvf.storage.locations import HUB_OPTIONS, locate
+from cvf.storage.parts import load_part
+from cvf.storage.registry import part_class
 
 _calls = threading.local()
 
@@ -34,7 +37,7 @@ class CVFPipeline(DiffusionPipeline):
         kwargs.pop("use_safetensors", None)  # nothing else is ever read
         folder = locate(pretrained_model_name_or_path, **options)
         index = read_index(folder)
-        stored = getattr(importlib.import_module(PIPELINES[index["_class_name"]]), index["_class_name"])
+        stored = part_class("pipeline", index["_class_name"])
         if not issubclass(stored, cls) and not issubclass(cls, stored):
             raise ValueError(f"{folder} holds a {stored.__name__}, not a {cls.__name__}")
         for name, parameter in inspect.signature(stored).parameters.items():
@@ -65,7 +68,7 @@ class CVFPipeline(DiffusionPipeline):
         super().save_pretrained(str(folder))
         if not (card := folder / "README.md").exists():
             origin = Path(self.name_or_path or folder, "README.md")
-            card.write_bytes(origin.read_bytes() if origin.exists() else hub.model_card(self, folder.name).encode())
+            card.write_bytes(origin.read_bytes() if origin.exists() else model_card(self, folder.name).encode())
         if push_to_hub:
             hub.push(folder, kwargs.pop("repo_id", folder.name), **kwargs)
 

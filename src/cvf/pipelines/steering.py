@@ -14,7 +14,7 @@ from cvf.models.painter import blend
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.motion import upsample
 from cvf.pipelines.inputs import to_tracks
-from cvf.pipelines.loading import bundled_animator
+from cvf.storage.parts import bundled_animator
 
 
 @cache

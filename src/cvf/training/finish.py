@@ -17,6 +17,7 @@ from cvf.evaluation.run import score_clips
 from cvf.media import to_tensor, to_uint8, write_video
 from cvf.models.frame_autoencoders import FrameAutoencoder
 from cvf.pipelines.base import CVFPipeline
+from cvf.storage.cards import trained_card
 from cvf.training.loop import Trainer
 
 Validation = Callable[[list[CachedVideo], Path], dict[str, float]]
@@ -73,7 +74,7 @@ def publish(model: Any, trainer: Trainer, scores: dict[str, float]) -> None:
     options, name = trainer.options, trainer.options.hub_model_id or trainer.folder.resolve().name
 
     def write_card(name: str) -> None:
-        (trainer.folder / "README.md").write_text(hub.trained_card(model, name, trainer.summary(), scores), "utf-8")
+        (trainer.folder / "README.md").write_text(trained_card(model, name, trainer.summary(), scores), "utf-8")
 
     model.save_pretrained(trainer.folder)
     write_card(name if options.output_dir.is_absolute() else options.output_dir.as_posix())

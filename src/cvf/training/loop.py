@@ -25,8 +25,8 @@ from cvf.data.sources import hold_out
 from cvf.data.windows import WindowSampler
 from cvf.extras import require
 from cvf.hardware import has_bfloat16, keep_freed_memory
-from cvf.pipelines.loading import locate
 from cvf.presets import Preset
+from cvf.storage.locations import locate
 from cvf.training import run_folder
 from cvf.training.objective import Batch, Objective
 from cvf.training.optimisers import learning_rate, make_optimisers

@@ -9,13 +9,14 @@ import torch
 from cvf.data.objects import ObjectBank
 from cvf.data.windows import WindowSampler
 from cvf.models.conv_denoiser import ConvDenoiser
-from cvf.models.frame_autoencoders import KLAutoencoder, VGGAutoencoder, load_autoencoder
+from cvf.models.frame_autoencoders import KLAutoencoder, VGGAutoencoder
 from cvf.models.trajectory_network import TrajectoryNetwork
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
-from cvf.pipelines.loading import bundled_animator, part_class
 from cvf.pipelines.prediction import VideoPredictionPipeline
 from cvf.presets import Preset
 from cvf.scheduler import CVFScheduler
+from cvf.storage.parts import bundled_animator, load_autoencoder
+from cvf.storage.registry import part_class
 from cvf.training.loop import Trainer
 from cvf.training.motion_objective import MotionObjective
 from cvf.training.objective import Objective
