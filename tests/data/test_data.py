@@ -42,7 +42,8 @@ def test_a_mixed_tree_is_read_and_bad_files_are_named(tmp_path, cache, caplog):
     lengths = {"batch.npy[0]": 6, "batch.npy[1]": 6, "named.npz": 8, "deep/é b.MOV": 7, "deep/frames": 12}
     assert {name: len(frames) for name, frames in videos.items()} == lengths
     np.testing.assert_array_equal(videos["deep/frames"], pan(12))
-    assert all(f"Skipped {name}" in caplog.text for name in ("broken.mp4", "broken.npy", "short.mp4", "3 of 8"))
+    (message,) = caplog.messages
+    assert all(name in message for name in ("broken.mp4", "broken.npy", "short.mp4", "3 of 8"))
 
 
 @pytest.mark.parametrize("form", ["saved", "parquet"])

@@ -4,23 +4,26 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from huggingface_hub import cached_assets_path
 from tqdm.auto import tqdm
 
-from cvf.media import Framing
+from cvf.data.skipped import Skipped
+from cvf.media import Framing, Size
 from cvf.motion import FLOW_STRIDE, is_cut, optical_flow
 
 logger = logging.getLogger(__name__)
 
-_FORMAT = 1  # part of every key, so raising it retires old entries
+_FORMAT = 2  # part of every key, so raising it retires old entries
+_LOCK_WAIT = 0.2  # seconds between looks at whether to stop, while another process decodes the same video
 
 
 @dataclass(frozen=True)
@@ -35,42 +38,76 @@ class Source:
 
 @dataclass(frozen=True)
 class CachedVideo:
-    """A decoded video. `shots` are the frame ranges between its cuts."""
+    """A decoded video.
+
+    Args:
+        shots: The frame ranges between its cuts.
+        digest: SHA-256 of the cached frames. It follows their content, and not a file's place or date.
+    """
 
     name: str
     recording: str
     path: Path
-    size: tuple[int, int]
+    size: Size
     shots: list[tuple[int, int]]
+    digest: str
 
     def frames(self) -> np.ndarray:
         """uint8 `(T, H, W, 3)`."""
-        return np.memmap(self.path.with_suffix(".frames"), np.uint8, "r").reshape(-1, *self.size, 3)
+        return self._map(".frames", np.uint8, (self._count, *self.size, 3))
 
     def flows(self) -> np.ndarray:
         """float16 `(T - 1, 2, 2, H/4, W/4)`: for each pair of neighbours, the forward and the backward flow."""
-        shape = (-1, 2, 2, self.size[0] // FLOW_STRIDE, self.size[1] // FLOW_STRIDE)
-        return np.memmap(self.path.with_suffix(".flows"), np.float16, "r").reshape(shape)
+        height, width = self.size
+        return self._map(".flows", np.float16, (self._count - 1, 2, 2, height // FLOW_STRIDE, width // FLOW_STRIDE))
+
+    @property
+    def _count(self) -> int:
+        return max(stop for _, stop in self.shots)
+
+    def _map(self, suffix: str, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+        try:
+            return np.memmap(self.path.with_suffix(suffix), dtype, "r", shape=shape)
+        except (FileNotFoundError, ValueError) as error:
+            raise FileNotFoundError(
+                f"the cache of {self.name} in {self.path.parent} was deleted while in use: "
+                "start or resume again, which rebuilds it"
+            ) from error
 
 
 def build_cache(
-    sources: Sequence[Source], framing: Framing, *, flows: bool, min_frames: int, folder: Path | None = None
+    sources: Sequence[Source],
+    framing: Framing,
+    *,
+    flows: bool,
+    min_frames: int,
+    folder: Path | None = None,
+    option: str | None = None,
 ) -> list[CachedVideo]:
-    """Decode what is not cached yet and return the videos that have a shot of `min_frames`; name the others."""
-    folder = folder or cached_assets_path("cvf", "videos")
-    folder.mkdir(parents=True, exist_ok=True)
-    load = partial(_load, framing=framing, flows=flows, folder=folder)
-    videos = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        results = tqdm(pool.map(load, sources), "Reading videos", len(sources), disable=None, leave=False)
-        for source, video in zip(sources, results):
-            if isinstance(video, ValueError):
-                logger.warning("Skipped %s: %s", source.name, video)
-            elif (longest := max(stop - start for start, stop in video.shots)) < min_frames:
-                logger.warning("Skipped %s: its longest shot has %d of %d frames", source.name, longest, min_frames)
+    """Decode what is not cached yet and return the videos that have a shot of `min_frames`.
+
+    The others are summed up in one message, which names `option` as the way to ask for fewer frames.
+    """
+    cache = _Cache(Path(folder or cached_assets_path("cvf", "videos")).expanduser(), framing, flows)
+    videos, skipped = [], Skipped(min_frames, option)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        pending = [pool.submit(cache.load, source) for source in sources]
+        for source, result in zip(sources, tqdm(pending, "Reading videos", disable=None, leave=False)):
+            try:
+                video = result.result()
+            except ValueError as error:
+                skipped.unreadable[source.name] = str(error)
+                continue
+            longest = max(stop - start for start, stop in video.shots)
+            if longest < min_frames:
+                skipped.short[source.name] = longest
             else:
                 videos.append(video)
-    report_skipped(len(sources) - len(videos), len(sources), min_frames)
+    finally:  # an interrupt reaches only this thread
+        cache.stopping.set()
+        pool.shutdown(cancel_futures=True)
+    skipped.report(len(sources))
     return videos
 
 
@@ -81,32 +118,94 @@ def report_skipped(skipped: int, total: int, min_frames: int) -> None:
         logger.warning("Skipped %d of %d videos.", skipped, total)
 
 
-def _load(source: Source, framing: Framing, flows: bool, folder: Path) -> CachedVideo | ValueError:
-    key = json.dumps([_FORMAT, source.version, framing.size, framing.rule, framing.grey, flows])
-    path = folder / hashlib.sha256(key.encode()).hexdigest()[:32]
-    index = path.with_suffix(".json")
-    with FileLock(path.with_suffix(".lock")):
-        if not index.exists():  # written last, so an entry that was interrupted is decoded again
-            try:
-                shots = _decode(source, framing, flows, path)
-            except (ValueError, FileNotFoundError, PermissionError) as error:
-                return ValueError(error)
-            path.with_suffix(".part").write_text(json.dumps(shots))
-            path.with_suffix(".part").replace(index)
-    shots = [(start, stop) for start, stop in json.loads(index.read_text())]
-    return CachedVideo(source.name, source.recording or source.name, path, framing.size, shots)
+class _Cache:
+    """An entry is a video's frames, its flows, and an index that is written last and records their lengths."""
+
+    def __init__(self, folder: Path, framing: Framing, flows: bool) -> None:
+        self.folder, self.framing, self.flows = folder, framing, flows
+        self.stopping = threading.Event()
+
+    def load(self, source: Source) -> CachedVideo:
+        """Raises ValueError if the source is at fault, and OSError if the cache is."""
+        key = json.dumps([_FORMAT, source.version, self.framing.size, self.framing.rule, self.framing.grey, self.flows])
+        path = self.folder / hashlib.sha256(key.encode()).hexdigest()[:32]
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._locked(path):
+                if not _is_complete(path):
+                    self._store(source, path)
+                index = json.loads(path.with_suffix(".json").read_bytes())
+        except OSError as error:
+            raise OSError(
+                f"cannot write the video cache in {self.folder} ({error.strerror or error}): make room there, or "
+                "move it with --cache_dir when training and HF_ASSETS_CACHE otherwise"
+            ) from error
+        shots = [(start, stop) for start, stop in index["shots"]]
+        recording = source.recording or source.name
+        return CachedVideo(source.name, recording, path, self.framing.size, shots, index["digest"])
+
+    @contextmanager
+    def _locked(self, path: Path) -> Iterator[None]:
+        lock = FileLock(path.with_suffix(".lock"))
+        while not lock.is_locked:
+            self._check_stopping()
+            with suppress(Timeout):
+                lock.acquire(_LOCK_WAIT)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _check_stopping(self) -> None:
+        if self.stopping.is_set():
+            raise CancelledError
+
+    def _store(self, source: Source, path: Path) -> None:
+        _remove(path)  # and not overwrite, since another process may have what is left of it mapped
+        try:
+            shots, digest = self._decode(source, path)
+            index = {"shots": shots, "digest": digest, "bytes": _lengths(path)}
+            path.with_suffix(".json").write_text(json.dumps(index))
+        except BaseException:
+            _remove(path)
+            raise
+
+    def _decode(self, source: Source, path: Path) -> tuple[list[tuple[int, int]], str]:
+        starts, count, previous, digest = [0], 0, None, hashlib.sha256()
+        with path.with_suffix(".frames").open("wb") as frame_file, path.with_suffix(".flows").open("wb") as flow_file:
+            for frame in map(self.framing.apply, _read(source)):
+                self._check_stopping()
+                content = frame.tobytes()
+                frame_file.write(content)
+                digest.update(content)
+                if previous is not None:
+                    if is_cut(previous, frame):
+                        starts.append(count)
+                    if self.flows:
+                        pair = [optical_flow(previous, frame), optical_flow(frame, previous)]
+                        flow_file.write(np.stack(pair).astype(np.float16).tobytes())
+                previous, count = frame, count + 1
+        return list(zip(starts, [*starts[1:], count])), digest.hexdigest()
 
 
-def _decode(source: Source, framing: Framing, flows: bool, path: Path) -> list[tuple[int, int]]:
-    starts, count, previous = [0], 0, None
-    with path.with_suffix(".frames").open("wb") as frame_file, path.with_suffix(".flows").open("wb") as flow_file:
-        for frame in map(framing.apply, source.frames()):
-            frame_file.write(frame.tobytes())
-            if previous is not None:
-                if is_cut(previous, frame):
-                    starts.append(count)
-                if flows:
-                    pair = [optical_flow(previous, frame), optical_flow(frame, previous)]
-                    flow_file.write(np.stack(pair).astype(np.float16).tobytes())
-            previous, count = frame, count + 1
-    return list(zip(starts, [*starts[1:], count]))
+def _read(source: Source) -> Iterator[np.ndarray]:
+    try:
+        yield from source.frames()
+    except OSError as error:
+        raise ValueError(error) from error
+
+
+def _lengths(path: Path) -> list[int]:
+    return [path.with_suffix(suffix).stat().st_size for suffix in (".frames", ".flows")]
+
+
+def _is_complete(path: Path) -> bool:
+    try:
+        return bool(json.loads(path.with_suffix(".json").read_bytes())["bytes"] == _lengths(path))
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def _remove(path: Path) -> None:
+    for suffix in (".json", ".frames", ".flows"):
+        path.with_suffix(suffix).unlink(missing_ok=True)

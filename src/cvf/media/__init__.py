@@ -1,6 +1,6 @@
 """Files and arrays in, frames out, and back."""
 
-from cvf.media.framing import Framing, picture_box, resize
+from cvf.media.framing import Framing, Size, WidthHeight, picture_box, resize
 from cvf.media.overlays import draw_paths, flow_to_rgb
 from cvf.media.reading import Clip, MediaInput, iter_frames, read_batch, read_clip
 from cvf.media.tensors import to_tensor, to_uint8

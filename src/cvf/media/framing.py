@@ -7,9 +7,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+Size = tuple[int, int]  # (height, width), the order of an array
+WidthHeight = tuple[int, int]  # the order of a point, in which users give a size; converted to `Size` at once
 
-def resize(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Resize `(H, W, C)` to `size = (height, width)` without aliasing."""
+
+def resize(frame: np.ndarray, size: Size) -> np.ndarray:
+    """Resize `(H, W, C)` to `size` without aliasing."""
     shrinking = frame.shape[0] >= size[0] and frame.shape[1] >= size[1]
     return cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
@@ -18,7 +21,7 @@ def resize(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 class Framing:
     """Both rules keep the whole picture, whatever its shape: `squash` averages areas, and `bicubic` is Pillow's."""
 
-    size: tuple[int, int]
+    size: Size
     rule: Literal["squash", "bicubic"] = "squash"
     grey: bool = False
 

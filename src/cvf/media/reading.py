@@ -13,6 +13,7 @@ from torch import Tensor
 
 from cvf.media.arrays import array_to_rgb, as_videos
 from cvf.media.images import frame_files, image_frames, image_to_rgb, open_image
+from cvf.media.limits import check_result_size
 from cvf.media.video_files import video_excerpt, video_frames, video_pixels
 
 ARRAY_SUFFIXES = {".npy", ".npz"}
@@ -32,8 +33,23 @@ def read_clip(source: MediaInput, last: int | None = None) -> Clip:
     return clips[0]
 
 
-def read_batch(source: MediaInput, last: int | None, *, stills: bool = False) -> list[Clip]:
-    """Read one input or a batch of one size. A flat list of images is one video, or with `stills` a batch."""
+def read_batch(source: MediaInput, last: int | None, *, stills: bool = False, frames_held: int = 0) -> list[Clip]:
+    """Read one input or a batch of one size. A flat list of images is one video, or with `stills` a batch.
+
+    If `frames_held` frames for each item would be past the memory limit, the input is refused from its header.
+    """
+    items = source if isinstance(source, list | tuple) else [source]
+    if frames_held and (files := [Path(item) for item in items if isinstance(item, str | os.PathLike)]):
+        check_result_size(frames_held * len(files), stored_pixels(files[0]))
+    elif isinstance(source, np.ndarray | Tensor):
+        batch, _, height, width, _ = as_videos(source, stills=stills).shape
+        check_result_size(frames_held * batch, height * width)
+    clips = _read_batch(source, last, stills)
+    check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
+    return clips
+
+
+def _read_batch(source: MediaInput, last: int | None, stills: bool) -> list[Clip]:
     if isinstance(source, str | os.PathLike):
         return _read_path(existing(source), last, stills)
     if isinstance(source, Image.Image):

@@ -7,12 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from cvf.media import Clip, MediaInput, read_batch
-from cvf.media.arrays import as_videos
-from cvf.media.limits import check_result_size
-from cvf.media.reading import stored_pixels
 from cvf.models.interfaces import Tracks
 
 _MAX_COUNT = 1_000_000
@@ -31,14 +27,7 @@ def check_options(output_type: str, **counts: object) -> None:
 
 def read_within_limit(source: MediaInput, last: int, frames_held: int, stills: bool = False) -> list[Clip]:
     """Read a batch, unless `frames_held` frames for each item are too many. Headers and shapes are judged first."""
-    if files := input_files(source):
-        check_result_size(frames_held * len(files), stored_pixels(files[0]))
-    elif isinstance(source, np.ndarray | Tensor):
-        batch, _, height, width, _ = as_videos(source, stills=stills).shape
-        check_result_size(frames_held * batch, height * width)
-    clips = read_batch(source, last, stills=stills)
-    check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
-    return clips
+    return read_batch(source, last, stills=stills, frames_held=frames_held)
 
 
 def input_files(source: MediaInput) -> list[Path]:
