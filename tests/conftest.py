@@ -61,12 +61,55 @@ def fails(capsys):
 
 
 @pytest.fixture
-def hub(tmp_path):
-    """A mock Hub. Its `run` starts Python in `tmp_path`, pointed at it."""
+def hub(tmp_path, monkeypatch):
+    """A mock Hub, with an empty cache, that this process uses. Its `run` starts Python in `tmp_path`, pointed at it."""
+    from huggingface_hub import constants
+
     with MockHub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": str(tmp_path / "home")}
-        settings |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(ROOT / "tests")}
+        settings |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "0"}
+        settings["PYTHONPATH"] = os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")])
         server.run = lambda *arguments, **more: python(*arguments, cwd=tmp_path, **settings | more)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "home/hub"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def tiny_sam(tmp_path_factory):
+    """A folder with a small SAM 2 of random weights, set up for 1024x1024 like the real one."""
+    import torch
+    from transformers import Sam2Config, Sam2Model
+
+    backbone = {"hidden_size": 8, "embed_dim_per_stage": [8, 16, 32, 64], "blocks_per_stage": [1, 2, 2, 2]}
+    backbone |= {"num_attention_heads_per_stage": [1, 1, 1, 1], "global_attention_blocks": []}
+    backbone["model_type"] = "sam2_hiera_det_model"
+    config = Sam2Config(
+        vision_config={"backbone_config": backbone, "backbone_channel_list": [64, 32, 16, 8], "fpn_hidden_size": 32},
+        prompt_encoder_config={"hidden_size": 32},
+        mask_decoder_config={"hidden_size": 32, "mlp_dim": 32, "iou_head_hidden_dim": 32, "num_attention_heads": 2},
+    )
+    folder = tmp_path_factory.mktemp("sam")
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        Sam2Model(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def hub_with_sam(hub, tiny_sam):
+    """The mock Hub, with the small SAM where `cvf-drag-base` looks for the real one."""
+    from cvf.storage.index import read_index
+    from cvf.storage.locations import BUNDLED
+
+    source = read_index(BUNDLED / "cvf-drag-base").parts["segmenter"].source
+    hub.add(source["repo"], tiny_sam, public=True)
+    hub.pinned[source["repo"]] = source["revision"]
+    return hub

@@ -8,7 +8,8 @@ from cvf.assets import EXAMPLE_CLIP, EXAMPLE_PHOTOS
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
 
 
-def test_the_python_examples_run(hub, tmp_path):
+def test_the_python_examples_run(hub_with_sam, tmp_path):
+    hub = hub_with_sam
     shutil.copy(EXAMPLE_CLIP, tmp_path / "clip.mp4")
     shutil.copy(EXAMPLE_PHOTOS["cat"], tmp_path / "photo.jpg")
     (tmp_path / "videos").mkdir()
@@ -17,6 +18,7 @@ def test_the_python_examples_run(hub, tmp_path):
     (tmp_path / "examples.py").write_text("".join(f"exec({program!r}, {{}})\n" for program in programs), "utf-8")
     hub.run("examples.py")
     assert all((tmp_path / name).exists() for name in ("future.mp4", "moved.mp4", "steered.mp4", "report/results.json"))
+    assert (tmp_path / "damped.mp4").exists()
     assert "user/my-model" in hub.repos
 
 

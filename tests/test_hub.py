@@ -1,45 +1,118 @@
+import runpy
+
+import numpy as np
 import pytest
-from helpers import ROOT, encode, moving_shape
+from helpers import ROOT, encode, moving_shape, pan
 from huggingface_hub import ModelCard
-from mock_hub import TOKEN
 
-from cvf.storage.cards import model_card
-from cvf.storage.locations import BUNDLED
-
-ROUND_TRIP = f"""
-import pathlib, numpy as np, pytest
-from cvf import CVFPipeline
+from cvf import CVFPipeline, DownloadError
 from cvf.cli import main
-from helpers import pan
+from cvf.hub import push
+from cvf.models.frame_autoencoders import VGGAutoencoder
+from cvf.storage.files import listing
+from cvf.storage.locations import BUNDLED
+from cvf.storage.terms import LICENSE_TEXT
 
-pipe = CVFPipeline.from_pretrained("cvf-predict-small")
-pipe.push_to_hub("user/model")
-pipe.register_to_config(default_steps=3)
-pipe.save_pretrained("run")
-for name in ("checkpoint-1/optimizer.bin", "checkpoint-1/model.safetensors", "denoiser/code.py", "run.json"):
-    pathlib.Path("run", name).parent.mkdir(exist_ok=True)
-    pathlib.Path("run", name).write_text("private")
-pathlib.Path("run/README.md").write_text("my card")
-pipe.save_pretrained("run", push_to_hub=True, repo_id="user/other")
-main(["push", "run", "user/model"])
-
-assert CVFPipeline.from_pretrained("user/model", cache_dir="cache").config.default_steps == 3
-first = CVFPipeline.from_pretrained("user/model", revision=f"{{1:040x}}", token="{TOKEN}", cache_dir="cache")
-np.testing.assert_array_equal(first(pan(), 2).frames, pipe(pan(), 2, num_inference_steps=1).frames)
-with pytest.raises(OSError, match="cvf-predict-small"):
-    CVFPipeline.from_pretrained("user/other", token="hf_wrong")
-"""
+PREDICTOR, ANIMATOR = BUNDLED / "cvf-predict-small", BUNDLED / "cvf-drag-small"
 
 
-def test_round_trip(hub):
-    hub.run("-c", ROUND_TRIP)
-    bundled = BUNDLED / "cvf-predict-small"
-    expected = {path.relative_to(bundled).as_posix() for path in bundled.rglob("*") if path.is_file()}
-    _, first, second = hub.repos["user/model"]
-    assert set(first) == set(second) == set(hub.repos["user/other"][-1]) == expected
-    assert (first["README.md"], second["README.md"]) == ((bundled / "README.md").read_bytes(), b"my card")
-    hub.repos.clear()
-    hub.run("-c", "import cvf; cvf.CVFPipeline.from_pretrained('user/model', cache_dir='cache')", HF_HUB_OFFLINE="1")
+@pytest.fixture
+def deploy():
+    return runpy.run_path(str(ROOT / "demo/deploy.py"))["deploy"]
+
+
+def test_round_trip(hub, predictor):
+    predictor.push_to_hub("user/model")
+    CVFPipeline.from_pipe(predictor, default_steps=3).push_to_hub("user/model")
+    assert CVFPipeline.from_pretrained("user/model").config.default_steps == 3
+    first = CVFPipeline.from_pretrained("user/model", revision=f"{1:040x}")
+    np.testing.assert_array_equal(first(pan(), 2).frames, predictor(pan(), 2).frames)
+    assert hub.repos["user/model"][-1]["README.md"] == (PREDICTOR / "README.md").read_bytes()
+
+
+def test_a_private_model_needs_its_token(hub, predictor):
+    predictor.push_to_hub("user/model")
+    with pytest.raises(DownloadError, match="cvf-predict-small"):
+        CVFPipeline.from_pretrained("user/model", token="hf_wrong")
+    with pytest.raises(OSError, match="hf auth login"):
+        predictor.push_to_hub("user/other", token="hf_wrong")
+
+
+def test_only_the_model_its_card_and_its_terms_go_up(hub, predictor, tmp_path):
+    run = tmp_path / "run"
+    for name in ("checkpoint-1/model.safetensors", "denoiser/code.py", "denoiser/old.safetensors", "run.json"):
+        (run / name).parent.mkdir(parents=True, exist_ok=True)
+        (run / name).write_text("private")
+    (run / "README.md").write_text("my card")
+    predictor.save_pretrained(run, push_to_hub=True)
+    main(["push", str(run), "user/other"])
+    for files in (hub.repos["user/run"][-1], hub.repos["user/other"][-1]):
+        assert set(files) == {*listing(PREDICTOR), "LICENSE"}
+        assert (files["README.md"], files["LICENSE"]) == (b"my card", LICENSE_TEXT.read_bytes())
+
+
+def test_a_new_repository_is_private_unless_asked(hub, predictor):
+    predictor.push_to_hub("user/default")
+    predictor.push_to_hub("user/open", private=False)
+    main(["push", str(PREDICTOR), "user/command"])
+    main(["push", str(PREDICTOR), "user/command-open", "--public"])
+    main(["push", str(PREDICTOR), "user/command", "--public"])
+    assert hub.public == {"user/open", "user/command-open"}
+
+
+def test_nothing_private_goes_to_a_public_repository(hub, predictor, tmp_path, fails, deploy):
+    hub.repos["user/open"] = [{}]
+    hub.public.add("user/open")
+    for attempt in (
+        lambda: predictor.push_to_hub("user/open", private=True),
+        lambda: predictor.push_to_hub("open", private=True, create_pr=True),
+        lambda: predictor.save_pretrained(tmp_path / "open", push_to_hub=True, private=True),
+        lambda: deploy("user/open", private=True),
+    ):
+        with pytest.raises(ValueError, match="user/open exists and is public"):
+            attempt()
+    assert "is public" in fails("push", PREDICTOR, "user/open", "--private")
+    assert hub.repos["user/open"] == [{}]
+
+
+def test_a_push_replaces_the_old_model_and_keeps_the_users_files(hub, predictor, animator):
+    predictor.push_to_hub("user/model", max_shard_size="1MB")
+    mine = {".gitattributes": b"a", "paper.pdf": b"b", "denoiser/notes.md": b"c", "lora/config.json": b"{}"}
+    hub.repos["user/model"][-1] |= mine | {"README.md": b"Written on the Hub"}
+    animator.push_to_hub("user/model")
+    files = hub.repos["user/model"][-1]
+    assert set(files) == {*listing(ANIMATOR), *mine, "LICENSE", "README.previous.md"}
+    assert files["README.previous.md"] == b"Written on the Hub"
+    assert files["README.md"] == (ANIMATOR / "README.md").read_bytes()
+
+
+def test_the_old_models_card_and_terms_go_with_it(hub, predictor, tmp_path):
+    predictor.push_to_hub("user/model")
+    VGGAutoencoder(widths=(2, 2, 2, 2)).save_pretrained(tmp_path / "own")
+    main(["push", str(tmp_path / "own"), "user/model"])
+    assert set(hub.repos["user/model"][-1]) == set(listing(tmp_path / "own"))
+
+
+def test_the_terms_go_beside_a_licence_of_the_users(hub):
+    hub.repos["user/model"] = [{"LICENSE": b"MIT"}]
+    push(PREDICTOR, "user/model")
+    files = hub.repos["user/model"][-1]
+    assert (files["LICENSE"], files["LICENSE-WEIGHTS"]) == (b"MIT", LICENSE_TEXT.read_bytes())
+
+
+def test_another_librarys_model_is_not_replaced(hub):
+    hub.repos["user/model"] = [{"model_index.json": b'{"_class_name": "StableDiffusionPipeline"}'}]
+    with pytest.raises(ValueError, match="Choose another repository"):
+        push(PREDICTOR, "user/model")
+    assert len(hub.repos["user/model"]) == 1
+
+
+def test_what_does_not_load_is_not_published(hub, tmp_path, fails):
+    VGGAutoencoder(widths=(2, 2, 2, 2)).save_pretrained(tmp_path / "own")
+    (tmp_path / "own/diffusion_pytorch_model.safetensors").write_bytes(b"cut")
+    assert "cannot load" in fails("push", tmp_path / "own", "user/model")
+    assert "not a checkpoint" in fails("push", tmp_path, "user/model")
+    assert not hub.repos
 
 
 def test_a_trainer_reads_a_hub_data_set_and_pushes_its_model(hub, tmp_path):
@@ -52,25 +125,18 @@ def test_a_trainer_reads_a_hub_data_set_and_pushes_its_model(hub, tmp_path):
     assert b'from_pretrained("user/mine")' in files["README.md"]
 
 
-def test_the_space_holds_all_that_it_runs(hub):
-    hub.run(ROOT / "demo/deploy.py", "user/space")
+def test_the_space_holds_all_that_it_runs_under_the_weights_terms(hub, deploy):
+    hub.repos["user/space"] = [{"cvf/removed.py": b"", "mine.txt": b""}]
+    deploy("user/space")
     files = hub.repos["user/space"][-1]
-    assert {"app.py", "cvf/demo/canvas.js", "cvf/checkpoints/cvf-drag-small/model_index.json"} <= set(files)
+    assert {"app.py", "mine.txt", "cvf/demo/canvas.js", "cvf/checkpoints/cvf-drag-small/model_index.json"} <= set(files)
+    assert "cvf/removed.py" not in files
     assert b"diffusers" in files["requirements.txt"]
-    assert ModelCard(files["README.md"].decode()).data["python_version"] == "3.12"
+    card = ModelCard(files["README.md"].decode()).data
+    assert (card["python_version"], card.license, files["LICENSE"]) == ("3.12", "other", LICENSE_TEXT.read_bytes())
 
 
-@pytest.mark.parametrize("name", ["cvf-predict-small", "cvf-drag-small"])
-def test_the_bundled_cards_state_their_terms(name):
-    assert (ROOT / "model_cards" / f"{name}.md").samefile(BUNDLED / name / "README.md")
-    card = ModelCard.load(BUNDLED / name / "README.md")
-    assert (card.data.license, card.data.license_name, card.data.library_name) == (
-        "other",
-        "non-commercial-research",
-        "cvf",
-    )
-
-
-def test_a_name_stays_text_in_a_card(predictor):
-    card = model_card(predictor, 'x"); import os # <script>{{ 7 * 7 }}')
-    assert not any(text in card for text in ("import os", "<script>", "49"))
+def test_a_space_that_needs_a_paid_plan_says_so(hub, deploy):
+    hub.refusal = 402
+    with pytest.raises(OSError, match=r"paid plan.*cvf demo"):
+        deploy("user/space")

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "CVFPipeline": "cvf.pipelines.base",
     "CVFScheduler": "cvf.scheduler",
+    "DownloadError": "cvf.storage.errors",
     "TrajectoryToVideoPipeline": "cvf.pipelines.animation",
     "VideoOutput": "cvf.pipelines.output",
     "VideoPredictionPipeline": "cvf.pipelines.prediction",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from cvf.pipelines.output import VideoOutput
     from cvf.pipelines.prediction import VideoPredictionPipeline
     from cvf.scheduler import CVFScheduler
+    from cvf.storage.errors import DownloadError
     from cvf.storage.registry import register
     from cvf.trajectories import extract_trajectories, load_trajectories, save_trajectories
 

@@ -22,6 +22,7 @@ _LAYERS = ("flow", "warped", "hallucination", "mask")
 class TrajectoryToVideoPipeline(CVFPipeline):
     """Makes each frame from the photo, by moving the trajectories' end points along (Hao et al., section 3.4)."""
 
+    task = "animate"
     _optional_components: ClassVar[list[str]] = ["segmenter"]
 
     def __init__(self, network: Animator, segmenter: Segmenter | None = None) -> None:

@@ -1,82 +1,215 @@
-"""What the two pipelines share: loading and saving."""
+"""What the two pipelines share: diffusers' ways to load, save and publish."""
 
-import inspect
-import json
 import os
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypedDict, Unpack, overload
 
+import torch
 from diffusers import DiffusionPipeline
 
 from cvf import hub
-from cvf.storage.cards import model_card
-from cvf.storage.index import FORMAT_VERSION, read_index
-from cvf.storage.locations import HUB_OPTIONS, locate
-from cvf.storage.parts import load_part
-from cvf.storage.registry import part_class
+from cvf.storage.downloads import HubOptions
+from cvf.storage.loading import DTypes, load_pipeline, share_parts
+from cvf.storage.locations import find
+from cvf.storage.saving import save_model
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cvf.pipelines.animation import TrajectoryToVideoPipeline
+    from cvf.pipelines.output import VideoOutput
+    from cvf.pipelines.prediction import VideoPredictionPipeline
 
 _calls = threading.local()
+
+
+class LoadOptions(TypedDict, total=False):
+    """The keywords of `from_pretrained`, for its overloads."""
+
+    dtype: DTypes
+    torch_dtype: DTypes
+    device_map: str | int | torch.device | None
+    variant: str | None
+    subfolder: str | None
+    revision: str | None
+    token: str | bool | None
+    cache_dir: str | Path | None
+    local_files_only: bool
+    force_download: bool
+    low_cpu_mem_usage: bool
+    use_safetensors: bool | None
+    trust_remote_code: bool
+    autoencoder: object
+    denoiser: object
+    scheduler: object
+    animator: object
+    network: object
+    segmenter: object
+    default_steps: int
 
 
 class CVFPipeline(DiffusionPipeline):
     """The base of `VideoPredictionPipeline` and `TrajectoryToVideoPipeline`."""
 
+    task: ClassVar[Literal["predict", "animate"]]  # what its model card shows
     _callback_tensor_inputs: ClassVar[list[str]] = ["frames"]
 
+    if TYPE_CHECKING:  # what is known of a checkpoint whose class only its files tell
+
+        def __call__(self, *args: Any, **kwargs: Any) -> VideoOutput: ...
+        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]: ...
+
+    @overload
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
+    def from_pretrained(
+        cls,
+        pretrained_model_name_or_path: Literal["cvf-predict-small", "cvf-digits-small"],
+        **options: Unpack[LoadOptions],
+    ) -> "VideoPredictionPipeline": ...
+    @overload
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Literal["cvf-drag-small", "cvf-drag-base"], **options: Unpack[LoadOptions]
+    ) -> "TrajectoryToVideoPipeline": ...
+    @overload
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], **options: Unpack[LoadOptions]
+    ) -> Self: ...
+    @classmethod
+    def from_pretrained(
+        cls,
+        pretrained_model_name_or_path: str | os.PathLike[str],
+        *,
+        dtype: DTypes = None,
+        torch_dtype: DTypes = None,
+        device_map: str | int | torch.device | None = None,
+        variant: str | None = None,
+        subfolder: str | None = None,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+        low_cpu_mem_usage: bool = True,
+        use_safetensors: bool | None = True,
+        trust_remote_code: bool = False,
+        **parts: Any,
+    ) -> "CVFPipeline":
         """Load a local folder, a bundled name or a Hub id, as the class that the checkpoint names.
 
-        Takes `dtype`, a device as `device_map`, the Hub's `revision`, `token`, `cache_dir`, `local_files_only` and
-        `force_download`, and parts to use in place of the stored ones, such as `scheduler`.
+        Args:
+            dtype: A precision, `"auto"` for the stored one, or a dict by part. `torch_dtype` is its older name.
+            device_map: One device, or `"auto"` for the accelerator if there is one.
+            low_cpu_mem_usage: Has no effect: no weights are made before the stored ones are read.
+            use_safetensors: Has no effect: nothing else is read.
+            trust_remote_code: Has no effect: a checkpoint's code never runs. See `cvf.register`.
+            parts: Parts and settings in place of the stored ones. A part is an object, a folder or a Hub id.
+
+        Raises:
+            DownloadError: Something is neither in the cache nor to be had from the Hub.
         """
-        options = {key: value for key in HUB_OPTIONS if (value := kwargs.pop(key, None)) is not None}
-        dtype, device = kwargs.pop("dtype", kwargs.pop("torch_dtype", None)), kwargs.pop("device_map", None)
-        kwargs.pop("use_safetensors", None)  # nothing else is ever read
-        folder = locate(pretrained_model_name_or_path, **options)
-        index = read_index(folder)
-        stored = part_class("pipeline", index["_class_name"])
-        if not issubclass(stored, cls) and not issubclass(cls, stored):
-            raise ValueError(f"{folder} holds a {stored.__name__}, not a {cls.__name__}")
-        for name, parameter in inspect.signature(stored).parameters.items():
-            if name not in kwargs and isinstance(entry := index.get(name), list) and entry[-1]:
-                kwargs[name] = load_part(folder, name, entry[-1], dtype)
-            elif name not in kwargs and name in index and not isinstance(entry, list):
-                kwargs[name] = entry
-            elif name not in kwargs and parameter.default is parameter.empty:
-                raise ValueError(f"{folder / 'model_index.json'} names no {name}")
-        pipe = (cls if issubclass(cls, stored) else stored)(**kwargs)
-        pipe.register_to_config(_name_or_path=str(folder))
+        options = HubOptions(revision, token, cache_dir, bool(local_files_only), bool(force_download))
+        device = _one_device(device_map)
+        location = find(pretrained_model_name_or_path, options)
+        pipe = load_pipeline(
+            cls,
+            location / subfolder if subfolder else location,
+            parts,
+            hub=options,
+            variant=variant,
+            dtype=dtype or torch_dtype,
+            device=device.type if device else "cpu",
+        )
         return pipe.to(device) if device else pipe
 
-    def to_json_string(self) -> str:
-        """The text of `model_index.json`: with the format's version, and without the local path it was read from."""
-        index = json.loads(super().to_json_string()) | {"format_version": FORMAT_VERSION}
-        return json.dumps({key: value for key, value in index.items() if key != "_name_or_path"}, indent=2) + "\n"
+    @classmethod
+    def from_pipe(
+        cls,
+        pipeline: "CVFPipeline",
+        *,
+        dtype: torch.dtype | None = None,
+        torch_dtype: torch.dtype | None = None,
+        **parts: Any,
+    ) -> Self:
+        """A pipeline that shares the parts of `pipeline`, but for those in `parts`. A `dtype` casts them for both."""
+        pipe = share_parts(type(pipeline) if cls is CVFPipeline else cls, pipeline, parts)
+        dtype = dtype or torch_dtype
+        return pipe.to(dtype) if dtype else pipe
 
     def save_pretrained(
-        self, save_directory: str | os.PathLike[str], *, push_to_hub: bool = False, **kwargs: Any
+        self,
+        save_directory: str | os.PathLike[str],
+        *,
+        safe_serialization: bool = True,
+        variant: str | None = None,
+        max_shard_size: int | str | None = None,
+        push_to_hub: bool = False,
+        repo_id: str | None = None,
+        private: bool | None = None,
+        token: str | bool | None = None,
+        commit_message: str | None = None,
+        create_pr: bool = False,
+        revision: str | None = None,
     ) -> None:
-        """Write safetensors, configs and, unless the folder has one, a model card. Other options go to `hub.push`."""
-        folder = Path(save_directory).expanduser()
-        if not kwargs.pop("safe_serialization", True):
-            raise ValueError("cvf checkpoints are always safetensors")
-        if kwargs and not push_to_hub:
-            raise TypeError(f"save_pretrained got options that need push_to_hub=True: {', '.join(kwargs)}")
-        super().save_pretrained(str(folder))
-        if not (card := folder / "README.md").exists():
-            origin = Path(self.name_or_path or folder, "README.md")
-            card.write_bytes(origin.read_bytes() if origin.exists() else model_card(self, folder.name).encode())
-        if push_to_hub:
-            hub.push(folder, kwargs.pop("repo_id", folder.name), **kwargs)
+        """Write safetensors, configs and a card in place of the folder's model, all or nothing. Other files stay.
 
-    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
-        """Publish this pipeline and return the commit's URL. Options go to `hub.push`."""
-        with tempfile.TemporaryDirectory() as scratch:
-            self.save_pretrained(folder := Path(scratch, repo_id.rpartition("/")[2]))
-            return hub.push(folder, repo_id, **kwargs)
+        With `push_to_hub`, the folder is then published as `repo_id`, by default its own name.
+        """
+        _require_safetensors(safe_serialization)
+        if not push_to_hub and any((repo_id, private, commit_message, create_pr, revision)):
+            raise TypeError("repo_id, private, commit_message, create_pr and revision need push_to_hub=True")
+        save_model(self, save_directory, name=repo_id, variant=variant, max_shard_size=max_shard_size)
+        if push_to_hub:
+            hub.push(
+                save_directory,
+                repo_id or Path(save_directory).expanduser().resolve().name,
+                private=private,
+                token=token,
+                commit_message=commit_message,
+                create_pr=create_pr,
+                revision=revision,
+            )
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        token: str | bool | None = None,
+        commit_message: str | None = None,
+        create_pr: bool = False,
+        revision: str | None = None,
+        safe_serialization: bool = True,
+        variant: str | None = None,
+        max_shard_size: int | str | None = None,
+    ) -> str:
+        """Publish this pipeline in place of the repository's model, and return the commit's URL.
+
+        A new repository is private unless `private` is False. `private=True` refuses one that is public.
+        """
+        _require_safetensors(safe_serialization)
+        with tempfile.TemporaryDirectory() as folder:
+            save_model(self, folder, name=repo_id, variant=variant, max_shard_size=max_shard_size)
+            return hub.push(
+                folder,
+                repo_id,
+                private=private,
+                token=token,
+                commit_message=commit_message,
+                create_pr=create_pr,
+                revision=revision,
+            )
+
+    def _refuse_offloading(self, *args: Any, **kwargs: Any) -> NoReturn:
+        # Its hooks wrap only `forward`, and every frame calls each part's other methods too.
+        raise NotImplementedError(
+            'cvf does not offload: use pipe.to("cuda"), and pipe.stream to keep few frames in memory'
+        )
+
+    enable_model_cpu_offload = enable_sequential_cpu_offload = enable_group_offload = _refuse_offloading
 
     @property
     def _interrupt(self) -> bool:
@@ -86,3 +219,19 @@ class CVFPipeline(DiffusionPipeline):
     @_interrupt.setter
     def _interrupt(self, value: bool) -> None:
         _calls.interrupt = value
+
+
+def _one_device(device_map: str | int | torch.device | None) -> torch.device | None:
+    if device_map is None:
+        return None
+    if device_map in ("auto", "balanced"):
+        return torch.accelerator.current_accelerator(check_available=True)
+    try:
+        return torch.device(device_map)
+    except (TypeError, RuntimeError):
+        raise ValueError(f'device_map must be one device, such as "cuda", or "auto"; got {device_map!r}') from None
+
+
+def _require_safetensors(safe_serialization: bool) -> None:
+    if not safe_serialization:
+        raise ValueError("cvf checkpoints are always safetensors: leave safe_serialization out")

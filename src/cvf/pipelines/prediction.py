@@ -54,6 +54,7 @@ class VideoPredictionPipeline(CVFPipeline):
         default_steps: `num_inference_steps` when the call gives none.
     """
 
+    task = "predict"
     _optional_components: ClassVar[list[str]] = ["animator"]
     _callback_tensor_inputs: ClassVar[list[str]] = ["frames", "latents"]
 

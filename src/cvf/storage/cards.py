@@ -1,21 +1,42 @@
-"""Model cards."""
+"""Write model cards, and tell them from what people wrote."""
 
+import hashlib
+import itertools
 import json
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import ModelCard, ModelCardData
 
+from cvf.storage import terms
+from cvf.storage.index import parts_of
+from cvf.storage.locations import BUNDLED
+
+CARD = "README.md"
 _TEMPLATE = Path(__file__).with_name("card_template.md")
-_BUNDLED_TERMS: dict[str, Any] = {"license": "other", "license_name": "non-commercial-research"}
+
+
+@dataclass(frozen=True)
+class _Tags:
+    pipeline: str  # one of the Hub's tasks
+    topic: str
+
+
+# By a pipeline's `task`. A model without one is a stage-1 autoencoder.
+_TAGS = {
+    "predict": _Tags("video-to-video", "video-prediction"),
+    "animate": _Tags("image-to-video", "image-animation"),
+    "encode": _Tags("image-feature-extraction", "video-prediction"),
+}
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """A card's sections, in Markdown. `derived` marks weights that started from a bundled checkpoint."""
+    """A card's sections, in Markdown. `derived` puts weights under the non-commercial terms, whatever they carry."""
 
     data: str = "Not recorded."
     training: str = "Not recorded."
@@ -26,31 +47,37 @@ class Provenance:
 
 def model_card(model: Any, name: str, provenance: Provenance = Provenance()) -> str:
     """The README of a pipeline, or of a stage-1 autoencoder, that is loaded as `name`."""
-    parts = getattr(model, "components", {"autoencoder": model})
-    task = "animate" if "network" in parts else "predict" if "denoiser" in parts else "encode"
+    task, parts = getattr(model, "task", "encode"), parts_of(model)
+    restricted = provenance.derived or terms.is_restricted(model)
     metadata = ModelCardData(
         library_name="cvf",
-        pipeline_tag={"animate": "image-to-video", "predict": "video-to-video", "encode": "image-feature-extraction"}[
-            task
-        ],
-        tags=["cvf", "image-animation" if task == "animate" else "video-prediction"],
-        **_BUNDLED_TERMS if provenance.derived else {},
+        pipeline_tag=_TAGS[task].pipeline,
+        tags=["cvf", _TAGS[task].topic],
+        license="other" if restricted else None,
+        license_name=terms.NON_COMMERCIAL if restricted else None,
     )
     sizes = {
         type(part).__name__: f"{sum(p.numel() for p in part.parameters()) / 1e6:.2f}M"
         for part in parts.values()
         if hasattr(part, "parameters")
     }
-    title = re.sub(r"[^\w./-]", "-", name)  # as in a repository's name, so that it stays text wherever it is put
-    card = ModelCard.from_template(metadata, str(_TEMPLATE), name=title, task=task, sizes=sizes, about=provenance)
-    return f"{card}\n"
+    card = ModelCard.from_template(
+        metadata,
+        str(_TEMPLATE),
+        name=re.sub(r"[^\w./-]", "-", name),  # as in a repository's name, so that it stays text wherever it is put
+        task=task,
+        sizes=sizes,
+        about=provenance,
+        restricted=restricted,
+        has_segmenter="segmenter" in parts,
+    )
+    text = f"{card}\n\n"
+    return text + _seal(text)
 
 
 def trained_card(model: Any, name: str, run: dict[str, Any], scores: dict[str, float]) -> str:
     """The card of a finished run. It names neither the data's path nor its files, which may be private."""
     data = f"{run['videos']:,} videos with {run['frames']:,} frames, supplied by whoever ran the training."
-    if derived := "non-commercial-research" in run["parent_card"]:
-        data += " The run started from cvf's bundled weights, which are for non-commercial research, so these are too."
     public = {
         key: value for key, value in run["options"].items() if not (isinstance(value, str) and os.path.exists(value))
     }
@@ -60,6 +87,31 @@ def trained_card(model: Any, name: str, run: dict[str, Any], scores: dict[str, f
     results = (
         f"On clips of {run['held_out']:,} held-out videos, at the training size:\n\n| Score | Value |\n|---|---|{rows}"
     )
-    return model_card(
-        model, name, Provenance(data, training, results if scores else Provenance.results, derived=derived)
-    )
+    return model_card(model, name, Provenance(data, training, results if scores else Provenance.results))
+
+
+def is_cvf_card(path: Path) -> bool:
+    """Whether a README began as one of cvf's cards."""
+    return "library_name: cvf" in _read(path).splitlines()
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether a README is just as cvf wrote it, so that replacing it loses nobody's words."""
+    text = _read(path)
+    body = "".join(text.splitlines(keepends=True)[:-1])
+    return text == body + _seal(body) or any(text == _read(card) for card in BUNDLED.glob(f"*/{CARD}"))
+
+
+def backup_name(taken: Collection[str]) -> str:
+    """A name for a README that has to make way."""
+    numbered = (f"README.previous-{number}.md" for number in itertools.count(2))
+    return next(name for name in itertools.chain(["README.previous.md"], numbered) if name not in taken)
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8", errors="replace")
+
+
+def _seal(text: str) -> str:
+    """A card's last line: a checksum of the rest, which any edit breaks."""
+    return f"<!-- Written by cvf: {hashlib.sha256(text.encode()).hexdigest()[:12]} -->\n"

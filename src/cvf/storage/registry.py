@@ -62,10 +62,14 @@ def kind_of(part: str) -> str:
     return "animator" if part == "network" else part
 
 
+def is_part(argument: str) -> bool:
+    return kind_of(argument) in _BUILT_IN
+
+
 def part_class(part: str, class_name: str, module: str | None = None) -> Any:
     """The class called `class_name` that can be a pipeline's `part`. `module` only tells namesakes apart."""
     kind = kind_of(part)
-    if kind not in _BUILT_IN:
+    if not is_part(part):
         raise ValueError(f"cvf cannot load a part called {part!r}: pass it to from_pretrained as {part}=...")
     if class_name in _BUILT_IN[kind] and (module is None or module.startswith("cvf.")):
         return _built_in(kind, class_name)

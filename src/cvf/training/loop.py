@@ -26,7 +26,6 @@ from cvf.data.windows import WindowSampler
 from cvf.extras import require
 from cvf.hardware import has_bfloat16, keep_freed_memory
 from cvf.presets import Preset
-from cvf.storage.locations import locate
 from cvf.training import run_folder
 from cvf.training.objective import Batch, Objective
 from cvf.training.optimisers import learning_rate, make_optimisers
@@ -155,11 +154,9 @@ class Trainer:
         worker = (
             torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU thread(s)"
         )
-        parent = locate(options.pretrained) / "README.md" if options.pretrained else None
         given = {name: value for name, value in asdict(options).items() if name not in _FREE and value is not None}
         return {
             "options": given | {"learning_rate": recipe.learning_rate, "train_batch_size": recipe.train_batch_size},
-            "parent_card": parent.read_text("utf-8") if parent and parent.exists() else "",
             "videos": len(self.videos),
             "frames": sum(video.shots[-1][1] for video in self.videos),
             "held_out": len(self.held_out),
