@@ -100,6 +100,13 @@ def test_the_terms_go_beside_a_licence_of_the_users(hub):
     assert (files["LICENSE"], files["LICENSE-WEIGHTS"]) == (b"MIT", LICENSE_TEXT.read_bytes())
 
 
+def test_a_variant_does_not_push_out_the_plain_weights(hub, predictor):
+    predictor.push_to_hub("user/model")
+    with pytest.raises(ValueError, match="save them all in one folder"):
+        predictor.push_to_hub("user/model", variant="fp32")
+    assert len(hub.repos["user/model"]) == 2
+
+
 def test_another_librarys_model_is_not_replaced(hub):
     hub.repos["user/model"] = [{"model_index.json": b'{"_class_name": "StableDiffusionPipeline"}'}]
     with pytest.raises(ValueError, match="Choose another repository"):

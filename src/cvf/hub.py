@@ -136,6 +136,11 @@ def _replaced(remote: Path, names: list[str], repo_id: str, model: list[str]) ->
         raise ValueError(f"not pushed, because {error}. Choose another repository") from error
     if files.CONFIG in model and files.CONFIG in names and files.CONFIG not in old:
         raise ValueError(f"pushing would overwrite the {files.CONFIG} of {repo_id}: choose another repository")
+    pushed, present = files.variants_in(model), files.variants_in(old)
+    if None not in pushed and present - pushed:
+        raise ValueError(
+            f"this would leave {repo_id} with only a variant of its weights: save them all in one folder, and push that"
+        )
     old.update(files.part_files(names, {name.partition("/")[0] for name in model}))
     old.update(name for name in terms.LICENSE_FILES if terms.is_our_license(remote / name))
     if CARD in names and cards.is_cvf_card(remote / CARD):

@@ -180,3 +180,11 @@ def test_ones_own_weights_get_no_terms(own, folder):
     assert ModelCard.load(folder / "README.md").data.license is None
     assert not (folder / "LICENSE").exists()
     assert "_license" not in json.loads((folder / "network/config.json").read_bytes())
+
+
+def test_a_checkpoint_that_states_the_terms_only_in_its_card_passes_them_on(folder, tmp_path):
+    for path in folder.glob("*/config.json"):
+        config = json.loads(path.read_bytes())
+        path.write_text(json.dumps({key: value for key, value in config.items() if key != "_license"}))
+    fine_tuned(folder).save_pretrained(tmp_path / "child")
+    assert (tmp_path / "child/LICENSE").read_bytes() == LICENSE_TEXT.read_bytes()

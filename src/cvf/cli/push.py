@@ -7,7 +7,7 @@ import cvf
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder")
     parser.add_argument("repo", help="user/name; a new repository is private")
     visibility = parser.add_mutually_exclusive_group()
     visibility.add_argument("--private", action="store_true", default=None, help="refuse a repository that is public")
@@ -16,9 +16,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from cvf import hub
+    from cvf.media.reading import existing
 
-    _check_loads(args.folder)
-    print(hub.push(args.folder, args.repo, private=args.private))
+    folder = existing(args.folder)
+    _check_loads(folder)
+    print(hub.push(folder, args.repo, private=args.private))
 
 
 def _check_loads(path: Path) -> None:
@@ -29,7 +31,7 @@ def _check_loads(path: Path) -> None:
     location = find(path)
     folder = location.fetch()
     model = files.model_files(folder, location.names(), path)
-    for variant in {files.variant_of(name) for name in model if files.is_weights(name)} or {None}:
+    for variant in files.variants_in(model) or {None}:
         if files.CONFIG in model:
             parts.load_part("autoencoder", parts.stored_class("autoencoder", location), folder, variant=variant)
         else:

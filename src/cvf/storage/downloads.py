@@ -88,5 +88,4 @@ def fetch_pinned(repo_id: str, names: list[str], options: HubOptions) -> Path:
     cached = [try_to_load_from_cache(repo_id, name, options.cache_dir, options.revision) for name in names]
     if all(isinstance(path, str) for path in cached) and not options.force_download:
         return Path(str(cached[0])).parent
-    repository = Repository(repo_id, options)
-    return repository.fetch(names)
+    return Repository(repo_id, options).fetch(names)

@@ -26,6 +26,11 @@ def variant_of(name: str) -> str | None:
     return (match["variant"] or match["index_variant"]) if match else None
 
 
+def variants_in(names: Iterable[str]) -> set[str | None]:
+    """The variants of the weights among the files `names`. None is the plain one."""
+    return {variant_of(name) for name in names if is_weights(name)}
+
+
 def check_variant(variant: str | None) -> None:
     if variant is not None and not re.fullmatch(r"[\w-]+", variant):
         raise ValueError(f'variant must be a word such as "fp16", got {variant!r}')

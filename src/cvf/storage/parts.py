@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from cvf.storage import migrations, terms
 from cvf.storage.cards import CARD
 from cvf.storage.errors import one_line
-from cvf.storage.files import CONFIG, SCHEDULER_CONFIG, SEGMENTER_WEIGHTS, is_weights, variant_of
+from cvf.storage.files import CONFIG, SCHEDULER_CONFIG, SEGMENTER_WEIGHTS, is_weights, variant_of, variants_in
 from cvf.storage.index import INDEX, read_json
 from cvf.storage.locations import BUNDLED, Location, find
 from cvf.storage.registry import part_class
@@ -26,7 +26,7 @@ def config_name(part: str) -> str:
 
 def variants(location: Location) -> set[str | None]:
     """The variants of the weights in a part's folder. None is the plain one."""
-    return {variant_of(name) for name in location.names() if "/" not in name and is_weights(name)}
+    return variants_in(name for name in location.names() if "/" not in name)
 
 
 def needed_files(part: str, location: Location, variant: str | None) -> list[str]:

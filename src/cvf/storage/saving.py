@@ -65,7 +65,7 @@ def _files_to_replace(model: Any, folder: Path, variant: str | None) -> list[str
     except ValueError as error:
         raise ValueError(f"not saved, because {error}. Choose another folder") from error
     old |= set(files.part_files(names, parts_of(model).keys() - {"."}))
-    for other in {files.variant_of(name) for name in old if files.is_weights(name)} - {variant}:
+    for other in files.variants_in(old) - {variant}:
         if _holds(folder, model, other):
             old -= {name for name in old if files.is_weights(name) and files.variant_of(name) == other}
         elif variant:
@@ -146,7 +146,7 @@ def _classes(model: Any) -> dict[str, str]:
 
 
 def _holds_any_variant(folder: Path, model: Any) -> bool:
-    variants = {None} | {files.variant_of(name) for name in files.listing(folder)}
+    variants = {None} | files.variants_in(files.listing(folder))
     return any(_holds(folder, model, variant) for variant in variants)
 
 
