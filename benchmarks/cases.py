@@ -153,17 +153,17 @@ def browser(footage):
 def paper_cvf(footage):
     from cvf.models.frame_autoencoders import VGGAutoencoder
     from cvf.presets import PRESETS
-    from cvf.training.tasks import new_predictor
+    from cvf.training.parts import new_denoiser, new_part
 
-    VGGAutoencoder(grey=True).save_pretrained(folder := footage.scratch())
-    pipe = new_predictor(PRESETS["paper-kth"], str(folder))
-    pipe.denoiser.eval()
+    preset, autoencoder = PRESETS["paper-kth"], VGGAutoencoder(grey=True).eval()
+    denoiser, scheduler = new_denoiser(preset, autoencoder).eval(), new_part(preset, "scheduler")
+    pipe = cvf.VideoPredictionPipeline(autoencoder, denoiser, scheduler, default_steps=preset.num_inference_steps)
     return partial(pipe, footage.context, 2, generator=torch.Generator()), 2
 
 
 def paper_hao(footage):
     from cvf.presets import PRESETS
-    from cvf.training.tasks import new_part
+    from cvf.training.parts import new_part
 
     pipe = cvf.TrajectoryToVideoPipeline(new_part(PRESETS["hao-ucf101"], "network").eval())
     return partial(pipe, footage.context[-1], [footage.path], 2), 2

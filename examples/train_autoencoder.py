@@ -1,21 +1,56 @@
 """Train stage 1 of Continuous Video Flow: the VGG autoencoder. See docs/papers.md.
 
 accelerate launch examples/train_autoencoder.py --preset paper-kth --data kth --output_dir runs/kth-stage-1
+
+To try an idea, copy this file and put your own part, objective or optimiser in the place of the preset's.
 """
 
-from cvf.presets import AUTOENCODER_RECIPE
+from cvf.presets import get_preset
 from cvf.reporting import one_line_errors
-from cvf.training.finish import autoencoder_validation, publish
-from cvf.training.loop import Trainer
+from cvf.training.loop import Loop
+from cvf.training.optimisers import make_optimizer, set_learning_rate
 from cvf.training.options import AutoencoderOptions, parse_options
-from cvf.training.tasks import autoencoder_task
+from cvf.training.parts import new_part, pretrained_autoencoder
+from cvf.training.publishing import publish
+from cvf.training.run import open_run
+from cvf.training.tasks import TASKS
+from cvf.training.validation import autoencoder_validation
 
 
 def main(options: AutoencoderOptions) -> None:
-    trainer = Trainer(options, options.resolve(AUTOENCODER_RECIPE))
-    autoencoder, objective = autoencoder_task(trainer, options)
-    scores = trainer.train(objective, autoencoder_validation(autoencoder))
-    publish(autoencoder, trainer, scores)
+    with open_run(options, options.apply(get_preset(options.preset).for_stage_1())) as run:
+        # The model
+        autoencoder = pretrained_autoencoder(run) if options.pretrained else new_part(run.preset, "autoencoder")
+
+        # The objective, whose `forward` returns named loss terms, with its footage
+        task = TASKS[run.preset.objective](run, autoencoder)
+        validation = autoencoder_validation(autoencoder)
+
+        # The optimiser
+        accelerator, recipe = run.accelerator, run.preset.recipe
+        objective, optimizer = accelerator.prepare(task.objective, make_optimizer(task.objective, recipe))
+
+        # The loop, from the checkpoint's step if the run is resumed
+        loop = Loop(run, task, optimizer, validation)
+        for step in loop:
+            terms = objective(step.batch, step.generator)
+            loss = recipe.total_loss(terms)
+            accelerator.backward(loss)
+            grad_norm = accelerator.clip_grad_norm_(objective.parameters(), recipe.max_grad_norm)
+            loop.require_finite(step, loss, grad_norm)
+            set_learning_rate(optimizer, step.learning_rate)
+            optimizer.step()
+            optimizer.zero_grad()
+            loop.update_average()
+
+            loop.log(step, loss, terms)
+            if step.checkpoint_due:
+                loop.save_checkpoint(step)
+            if step.validation_due:
+                loop.validate(step)
+
+        scores = loop.finish()
+        publish(run, autoencoder, task.footage, scores)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,60 @@
 """Train or fine-tune a photo animator. See docs/training.md.
 
 accelerate launch examples/train_trajectory.py --data videos --output_dir runs/mine --pretrained cvf-drag-small
+
+To try an idea, copy this file and put your own part, objective or optimiser in the place of the preset's.
 """
 
+from cvf import TrajectoryToVideoPipeline
+from cvf.presets import get_preset
 from cvf.reporting import one_line_errors
-from cvf.training.finish import pipeline_validation, publish
-from cvf.training.loop import Trainer
+from cvf.training.loop import Loop
+from cvf.training.optimisers import make_optimizer, set_learning_rate
 from cvf.training.options import AnimatorOptions, parse_options
-from cvf.training.tasks import animation_task
+from cvf.training.parts import new_part, pretrained_pipeline
+from cvf.training.publishing import publish
+from cvf.training.run import open_run
+from cvf.training.tasks import TASKS
+from cvf.training.validation import pipeline_validation
 
 
 def main(options: AnimatorOptions) -> None:
-    trainer = Trainer(options, options.resolve())
-    pipe, objective = animation_task(trainer, options)
-    scores = trainer.train(objective, pipeline_validation(pipe, trainer))
-    publish(pipe, trainer, scores)
+    with open_run(options, options.apply(get_preset(options.preset))) as run:
+        # The network
+        if options.pretrained:
+            pipe = pretrained_pipeline(run, TrajectoryToVideoPipeline, "network")
+        else:
+            pipe = TrajectoryToVideoPipeline(new_part(run.preset, "network"))
+
+        # The objective, whose `forward` returns named loss terms, with its footage
+        task = TASKS[run.preset.objective](run, pipe)
+        validation = pipeline_validation(pipe, run.preset.protocol)
+
+        # The optimiser
+        accelerator, recipe = run.accelerator, run.preset.recipe
+        objective, optimizer = accelerator.prepare(task.objective, make_optimizer(task.objective, recipe))
+
+        # The loop, from the checkpoint's step if the run is resumed
+        loop = Loop(run, task, optimizer, validation)
+        for step in loop:
+            terms = objective(step.batch, step.generator)
+            loss = recipe.total_loss(terms)
+            accelerator.backward(loss)
+            grad_norm = accelerator.clip_grad_norm_(objective.parameters(), recipe.max_grad_norm)
+            loop.require_finite(step, loss, grad_norm)
+            set_learning_rate(optimizer, step.learning_rate)
+            optimizer.step()
+            optimizer.zero_grad()
+            loop.update_average()
+
+            loop.log(step, loss, terms)
+            if step.checkpoint_due:
+                loop.save_checkpoint(step)
+            if step.validation_due:
+                loop.validate(step)
+
+        scores = loop.finish()
+        publish(run, pipe, task.footage, scores)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import torch
 
 from cvf.presets import PRESETS
 from cvf.training.optimisers import learning_rate
-from cvf.training.tasks import new_part
+from cvf.training.parts import new_part
 
 
 def millions(preset, part, **config):

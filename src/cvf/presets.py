@@ -33,7 +33,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
     """How to score. Without `clips`, the first window of every video is used; without `framing`, its own size."""
 
     context: int = 5
@@ -42,23 +42,39 @@ class Protocol:
     clips: int | None = None
     framing: Framing | None = None
     tracks: int = 10
-    steps: int | None = None
+    num_inference_steps: int | None = None
     seed: int = 0
+    ssim: Literal["wang", "srvp", "openstl"] = "wang"  # whose variant
 
 
 @dataclass(frozen=True)
-class Preset:
-    """`parts` gives each model's class and config, and `layout` the data set's reader, if it is a known one."""
+class Stage:
+    """The training of a preset's autoencoder alone."""
 
-    parts: dict[str, tuple[str, dict[str, Any]]]
-    framing: Framing
+    objective: str
     recipe: Recipe
-    protocol: Protocol = field(default_factory=Protocol)
-    layout: str | None = None
-    default_steps: int = 1
 
 
-_OURS = Recipe(1.5e-3, 9, 4000, 50, "muon", "ramp", (0.9, 0.98), 0.05, ema_decay=0.99, max_grad_norm=1.0, augment=True)
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """Models, and how to train and score them."""
+
+    parts: dict[str, tuple[str, dict[str, Any]]]  # each model's class and config
+    objective: str  # a key of `cvf.training.tasks.TASKS`
+    recipe: Recipe
+    framing: Framing
+    protocol: EvaluationProtocol = field(default_factory=EvaluationProtocol)
+    layout: str | None = None  # the data set's reader, if it is a known one
+    num_inference_steps: int = 1  # the trained pipeline's default
+    frozen_autoencoder: bool = False  # whether the denoiser trains on an autoencoder that is trained already
+    stage_1: Stage | None = None  # how to train that autoencoder, unless it is somebody else's
+
+    def for_stage_1(self) -> "Preset":
+        if not self.stage_1:
+            raise ValueError("this preset has no autoencoder to train on its own: it is for another training script")
+        return replace(self, objective=self.stage_1.objective, recipe=self.stage_1.recipe)
+
+
 _PREDICTOR_LOSS = {
     "pixels": 1.0,
     "paint": 0.15,
@@ -82,46 +98,110 @@ _ANIMATOR_LOSS = {
     "grouping": 0.3,
 }
 FINE_TUNING = {"learning_rate": 5e-4, "max_train_steps": 600, "lr_warmup_steps": 20}
-AUTOENCODER_RECIPE = Recipe(5e-4, 64, 100_000, 100, schedule="cosine", loss_weights={"pixels": 1.0})
+
+_PREDICTOR_RECIPE = Recipe(
+    learning_rate=1.5e-3,
+    train_batch_size=9,
+    max_train_steps=4000,
+    lr_warmup_steps=50,
+    optimizer="muon",
+    schedule="ramp",
+    betas=(0.9, 0.98),
+    weight_decay=0.05,
+    ema_decay=0.99,
+    max_grad_norm=1.0,
+    augment=True,
+    loss_weights=_PREDICTOR_LOSS,
+)
+_ANIMATOR_RECIPE = replace(
+    _PREDICTOR_RECIPE, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS
+)
+_STAGE_1_RECIPE = Recipe(
+    learning_rate=5e-4,
+    train_batch_size=64,
+    max_train_steps=100_000,
+    lr_warmup_steps=100,
+    schedule="cosine",
+    loss_weights={"pixels": 1.0},
+)
+_STAGE_2_RECIPE = Recipe(
+    learning_rate=5e-5,
+    train_batch_size=64,
+    max_train_steps=500_000,
+    lr_warmup_steps=10_000,
+    schedule="cosine",
+    weight_decay=0.01,
+    loss_weights={"bridge": 1.0},
+)
+_HAO_RECIPE = Recipe(
+    learning_rate=5e-4,
+    train_batch_size=32,
+    max_train_steps=100_000,
+    betas=(0.9, 0.99),
+    loss_weights={"pixels": 1.0, "paint": 0.01, "tracks": 0.0},
+)
+_PAPERS_CLIPS = 256
 
 
 def _cvf(layout: str, framing: Framing, window: int, context: int, horizon: int, samples: int = 1) -> Preset:
-    kl = layout == "ucf101"
-    autoencoder = (
-        ("KLAutoencoder", {"pretrained": "stabilityai/sd-vae-ft-mse"})
-        if kl
-        else ("VGGAutoencoder", {"grey": framing.grey})
+    autoencoder: tuple[str, dict[str, Any]]
+    if layout == "ucf101":
+        autoencoder, stage_1 = ("KLAutoencoder", {"pretrained": "stabilityai/sd-vae-ft-mse"}), None
+    else:
+        autoencoder, stage_1 = ("VGGAutoencoder", {"grey": framing.grey}), Stage("autoencoder", _STAGE_1_RECIPE)
+    return Preset(
+        parts={
+            "autoencoder": autoencoder,
+            "denoiser": ("TransformerDenoiser", {"context_length": window}),
+            "scheduler": ("CVFScheduler", {"algorithm": "paper", "noise_scale": 1.0}),
+        },
+        objective="latent",
+        recipe=_STAGE_2_RECIPE,
+        framing=framing,
+        # SSIM as in the methods that it compares with: MCVD's is Wang et al.'s, and SRVP has no results on UCF101.
+        protocol=EvaluationProtocol(
+            context,
+            horizon,
+            samples,
+            clips=_PAPERS_CLIPS,
+            framing=framing,
+            ssim="wang" if layout == "ucf101" else "srvp",
+        ),
+        layout=layout,
+        num_inference_steps=5,
+        frozen_autoencoder=True,
+        stage_1=stage_1,
     )
-    parts: dict[str, Any] = {
-        "autoencoder": autoencoder,
-        "denoiser": ("TransformerDenoiser", {"context_length": window}),
-        "scheduler": ("CVFScheduler", {"algorithm": "paper", "noise_scale": 1.0}),
-    }
-    recipe = Recipe(5e-5, 64, 500_000, 10_000, schedule="cosine", weight_decay=0.01, loss_weights={"bridge": 1.0})
-    return Preset(parts, framing, recipe, Protocol(context, horizon, samples, 256, framing), layout, default_steps=5)
 
 
 def _hao(layout: str, size: tuple[int, int]) -> Preset:
-    weights = {"pixels": 1.0, "paint": 0.01, "tracks": 0.0}
-    recipe, framing = Recipe(5e-4, 32, 100_000, betas=(0.9, 0.99), loss_weights=weights), Framing(size)
-    return Preset({"network": ("HaoNetwork", {})}, framing, recipe, Protocol(1, 8, 1, 256, framing), layout)
+    return Preset(
+        parts={"network": ("HaoNetwork", {})},
+        objective="hao",
+        recipe=_HAO_RECIPE,
+        framing=Framing(size),
+        protocol=EvaluationProtocol(context=1, horizon=8, clips=_PAPERS_CLIPS, framing=Framing(size)),
+        layout=layout,
+    )
 
 
 PRESETS = {
     "predict-small": Preset(
-        {
+        parts={
             "autoencoder": ("MotionAutoencoder", {}),
             "denoiser": ("ConvDenoiser", {}),
             "scheduler": ("CVFScheduler", {"start_share": 0.5}),
         },
-        Framing((192, 256)),
-        replace(_OURS, loss_weights=_PREDICTOR_LOSS),
+        objective="motion",
+        recipe=_PREDICTOR_RECIPE,
+        framing=Framing((192, 256)),
     ),
     "drag-small": Preset(
-        {"network": ("TrajectoryNetwork", {})},
-        Framing((192, 256)),
-        replace(_OURS, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS),
-        Protocol(context=1, horizon=8),
+        parts={"network": ("TrajectoryNetwork", {})},
+        objective="trajectory",
+        recipe=_ANIMATOR_RECIPE,
+        framing=Framing((192, 256)),
+        protocol=EvaluationProtocol(context=1, horizon=8),
     ),
     "paper-kth": _cvf("kth", Framing((64, 64), grey=True), window=4, context=10, horizon=30),
     "paper-bair-1": _cvf("bair", Framing((64, 64)), window=1, context=1, horizon=15, samples=100),

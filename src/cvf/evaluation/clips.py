@@ -8,14 +8,14 @@ import numpy as np
 
 from cvf.data.cache import CachedVideo, Source, build_cache, report_skipped
 from cvf.motion import is_cut
-from cvf.presets import Protocol
+from cvf.presets import EvaluationProtocol
 
 logger = logging.getLogger(__name__)
 
 NamedClip = tuple[str, np.ndarray]
 
 
-def read_clips(sources: Sequence[Source], protocol: Protocol) -> Iterator[NamedClip]:
+def read_clips(sources: Sequence[Source], protocol: EvaluationProtocol) -> Iterator[NamedClip]:
     """Clips of `context + horizon` frames without a cut. Each name ends with the clip's first frame."""
     length = protocol.context + protocol.horizon
     if protocol.framing:
@@ -36,7 +36,7 @@ def read_clips(sources: Sequence[Source], protocol: Protocol) -> Iterator[NamedC
     report_skipped(skipped, skipped + used, length)
 
 
-def cached_clips(videos: Sequence[CachedVideo], protocol: Protocol) -> Iterator[NamedClip]:
+def cached_clips(videos: Sequence[CachedVideo], protocol: EvaluationProtocol) -> Iterator[NamedClip]:
     """The first clip of each video or, given a number of `clips`, that many seeded ones from each video in turn."""
     length, rng = protocol.context + protocol.horizon, np.random.default_rng(protocol.seed)
     starts = [np.concatenate([np.arange(start, stop - length + 1) for start, stop in video.shots]) for video in videos]

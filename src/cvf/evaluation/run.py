@@ -15,12 +15,13 @@ from cvf.data.layouts import read_layout
 from cvf.evaluation import baselines, frechet, metrics
 from cvf.evaluation.clips import NamedClip, read_clips
 from cvf.evaluation.report import Report, summarise
+from cvf.evaluation.sharing import map_shared
 from cvf.extras import require
 from cvf.media import Framing, to_uint8
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
 from cvf.pipelines.base import CVFPipeline
 from cvf.pipelines.inputs import check_options
-from cvf.presets import Protocol, get_preset
+from cvf.presets import EvaluationProtocol, get_preset
 from cvf.trajectories import extract_trajectories, positions
 
 _EXAMPLES = 4
@@ -53,11 +54,13 @@ def evaluate(
     row = get_preset(preset or ("drag-small" if animates else "predict-small"))
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
     check_options("np", **{name: value for name, value in given.items() if name != "seed"})
+    if "steps" in given:
+        given["num_inference_steps"] = given.pop("steps")
     protocol = replace(row.protocol, **given)
     if size:
         check_options("np", height=size[0], width=size[1])
         protocol = replace(protocol, framing=replace(protocol.framing or Framing(size), size=tuple(size)))  # type: ignore[arg-type]
-    if animates and (protocol.context, protocol.samples, protocol.steps) != (1, 1, None):
+    if animates and (protocol.context, protocol.samples, protocol.num_inference_steps) != (1, 1, None):
         raise ValueError("an animator sees 1 frame and draws no samples: context, samples and steps do not apply")
     if unknown := set(distances) - {"fvd", "dino"}:
         raise ValueError(f"unknown distance {min(unknown)!r}; there are fvd and dino")
@@ -84,38 +87,54 @@ def evaluate(
 def score_clips(
     pipe: CVFPipeline,
     clips: Iterable[NamedClip],
-    protocol: Protocol,
+    protocol: EvaluationProtocol,
     features: dict[str, frechet.Features] | None = None,
     progress: bool = True,
 ) -> Report:
     animates, features = isinstance(pipe, TrajectoryToVideoPipeline), features or {}
-    if not animates and protocol.steps is None:
-        protocol = replace(protocol, steps=pipe.steps_for(protocol.samples))
+    if not animates and protocol.num_inference_steps is None:
+        protocol = replace(protocol, num_inference_steps=pipe.steps_for(protocol.samples))
     rows: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     vectors: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     names: list[str] = []
     examples: list[dict[str, np.ndarray]] = []
-    for name, clip in tqdm(clips, "Scoring", protocol.clips, disable=None if progress else True, leave=False):
+
+    def score(numbered: tuple[int, NamedClip]) -> dict[str, Any]:
+        number, (name, clip) = numbered
         context, true = clip[: protocol.context], clip[protocol.context :]
         if min(clip.shape[1:3]) < 11:
             raise ValueError(f"{name} is smaller than SSIM's window of 11 pixels")
         paths = _true_paths(clip, protocol) if animates else None
-        made = _animate(pipe, clip[0], paths) if paths is not None else _predict(pipe, context, protocol, len(names))
-        for method, samples in made.items():
-            for metric, values in _scores(samples, true).items():
+        made = _animate(pipe, clip[0], paths) if paths is not None else _predict(pipe, context, protocol, number)
+        scores = {method: _scores(samples, true) for method, samples in made.items()}
+        if paths is not None:
+            for method, samples in made.items():
+                scores[method]["point_error"] = metrics.point_error(clip[0], samples[0], paths)
+        embedded = {
+            (distance, method): [embed(np.concatenate([context, sample])) for sample in samples]
+            for distance, embed in features.items()
+            for method, samples in ({"truth": [true]} | made).items()
+        }
+        example = {"last seen": context[-1:], "truth": true} | {method: samples[0] for method, samples in made.items()}
+        return {
+            "name": name,
+            "scores": scores,
+            "vectors": embedded,
+            "examples": [example] if number < _EXAMPLES else [],
+        }
+
+    bar = tqdm(clips, "Scoring", protocol.clips, disable=None if progress else True, leave=False)
+    for result in map_shared(score, enumerate(bar)):
+        names.append(result["name"])
+        examples += result["examples"]
+        for method, row in result["scores"].items():
+            for metric, values in row.items():
                 rows[method][metric].append(values)
-            if paths is not None:
-                rows[method]["point_error"].append(metrics.point_error(clip[0], samples[0], paths))
-        for distance, embed in features.items():
-            for method, samples in ({"truth": [true]} | made).items():
-                vectors[distance, method] += [embed(np.concatenate([context, sample])) for sample in samples]
-        names.append(name)
-        if len(examples) < _EXAMPLES:
-            examples.append(
-                {"last seen": context[-1:], "truth": true} | {method: samples[0] for method, samples in made.items()}
-            )
+        for key, found in result["vectors"].items():
+            vectors[key] += found
 
     record = asdict(protocol) | {"clips": len(names), "clip_names": names, "cvf": cvf.__version__}
+    record["steps"] = record.pop("num_inference_steps")
     record |= {"device": str(pipe.device), "dtype": str(pipe.dtype), "max_psnr": metrics.MAX_PSNR}
     if not animates:
         record["scheduler"] = {key: value for key, value in pipe.scheduler.config.items() if not key.startswith("_")}
@@ -138,7 +157,7 @@ def _scores(samples: Sequence[np.ndarray], true: np.ndarray) -> dict[str, np.nda
     return scores | {"crps": metrics.crps(samples, true), "sharpness": metrics.sharpness(samples[0], true)}
 
 
-def _predict(pipe: Any, context: np.ndarray, protocol: Protocol, clip: int) -> dict[str, list[np.ndarray]]:
+def _predict(pipe: Any, context: np.ndarray, protocol: EvaluationProtocol, clip: int) -> dict[str, list[np.ndarray]]:
     seeds = np.random.default_rng([protocol.seed, clip]).integers(2**62, size=protocol.samples).tolist()
     samples, at_once = [], max(1, min(32, _PIXELS_AT_ONCE // context[0, ..., 0].size))
     for start in range(0, len(seeds), at_once):
@@ -146,7 +165,7 @@ def _predict(pipe: Any, context: np.ndarray, protocol: Protocol, clip: int) -> d
         frames = pipe.stream(
             context,
             protocol.horizon,
-            num_inference_steps=protocol.steps,
+            num_inference_steps=protocol.num_inference_steps,
             num_videos_per_prompt=len(generators),
             generator=generators,
             output_type="pt",
@@ -156,7 +175,7 @@ def _predict(pipe: Any, context: np.ndarray, protocol: Protocol, clip: int) -> d
     return {"model": samples, "copy": [still], "damped flow": [damped]}
 
 
-def _true_paths(clip: np.ndarray, protocol: Protocol) -> np.ndarray:
+def _true_paths(clip: np.ndarray, protocol: EvaluationProtocol) -> np.ndarray:
     """Tracks of the real clip; where it has none, one pin in its middle."""
     found = extract_trajectories(
         clip, protocol.tracks, num_frames=protocol.horizon, min_displacement=0, seed=protocol.seed

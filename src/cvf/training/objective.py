@@ -1,10 +1,12 @@
 """What the training loop asks of a task, and the loss terms that several tasks share."""
 
+import json
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from diffusers.configuration_utils import ConfigMixin
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor, nn
 
@@ -26,6 +28,15 @@ class Objective(nn.Module):
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         """One item of a batch, which depends on `rng` alone."""
         raise NotImplementedError
+
+    def parts(self) -> dict[str, tuple[str, dict[str, Any]]]:
+        """For the run's record: the class and config of each attribute that is a part, under the part's own name."""
+        parts = {}
+        for name, part in (dict(self.named_children()) | vars(self)).items():
+            if isinstance(part, ConfigMixin):
+                config = json.loads(part.to_json_string())
+                parts[name] = (type(part).__name__, {key: config[key] for key in config if not key.startswith("_")})
+        return parts
 
 
 def seeded_randn(generator: torch.Generator, device: torch.device) -> Randn:

@@ -1,4 +1,4 @@
-"""A recipe's optimisers and learning rate."""
+"""A recipe's optimiser and learning rate."""
 
 import math
 
@@ -10,20 +10,26 @@ from cvf.presets import Recipe
 from cvf.training.muon import Muon
 
 
-def make_optimisers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     """AdamW; or Muon for the hidden convolutions, with AdamW and no decay for the rest."""
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if recipe.optimizer == "adamw":
-        return [
-            torch.optim.AdamW(trained, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay, fused=True)
-        ]
+        return torch.optim.AdamW(
+            trained, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay, fused=True
+        )
     hidden = {module.weight for module in model.modules() if isinstance(module, Conv) and not isinstance(module, Head)}
-    return [
-        Muon([p for p in trained if p in hidden], recipe.learning_rate, recipe.weight_decay),
-        torch.optim.AdamW(
-            [p for p in trained if p not in hidden], recipe.learning_rate, recipe.betas, weight_decay=0, fused=True
-        ),
-    ]
+    return Muon(
+        hidden=[weight for weight in trained if weight in hidden],
+        rest=[weight for weight in trained if weight not in hidden],
+        lr=recipe.learning_rate,
+        weight_decay=recipe.weight_decay,
+        betas=recipe.betas,
+    )
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:

@@ -7,9 +7,26 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from cvf.extras import require
-from cvf.presets import FINE_TUNING, Preset, Recipe, get_preset
+from cvf.presets import FINE_TUNING, Preset
 
 _MINIMA = {"lr_warmup_steps": 0, "dataloader_num_workers": 0, "seed": 0}
+# Options that may change when a run is resumed. The data are compared by their content instead of their path.
+_FREE = {
+    "data",
+    "output_dir",
+    "max_train_steps",
+    "mixed_precision",
+    "checkpointing_steps",
+    "checkpoints_total_limit",
+    "resume_from_checkpoint",
+    "validation_steps",
+    "threads",
+    "dataloader_num_workers",
+    "cache_dir",
+    "push_to_hub",
+    "hub_model_id",
+    "hub_public",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +53,7 @@ class Options:
     learning_rate: float | None = None
     lr_warmup_steps: int | None = None
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
-    """auto is bf16 where the hardware has it."""
+    """auto is what `accelerate launch` was told, or else bf16 where the hardware has it."""
     checkpointing_steps: int = 500
     checkpoints_total_limit: int | None = None
     """Delete this run's older checkpoints beyond this many."""
@@ -55,6 +72,17 @@ class Options:
     push_to_hub: bool = False
     hub_model_id: str | None = None
     """By default the name of the output folder."""
+    hub_public: bool = False
+    """Allow a public repository. Without this, a new one is private and a public one is refused."""
+
+    def shaping(self) -> dict[str, Any]:
+        """The options that shape the weights."""
+        return {option.name: getattr(self, option.name) for option in fields(self) if option.name not in _FREE}
+
+    def given(self) -> list[str]:
+        """Those of them that are not at their defaults."""
+        defaults = {option.name: option.default for option in fields(self)}
+        return [name for name, value in self.shaping().items() if value != defaults[name]]
 
     def _check(self) -> None:
         for option in fields(self):
@@ -68,15 +96,12 @@ class Options:
         if self.resolution and any(side < 32 or side % 16 for side in self.resolution):
             raise ValueError(f"--resolution takes multiples of 16 from 32 up, got {self.resolution}")
 
-    def resolve(self, recipe: Recipe | None = None) -> Preset:
-        """The preset with these options applied, on `recipe` if that is not the preset's own."""
+    def apply(self, preset: Preset) -> Preset:
+        """`preset` with these options' changes."""
         self._check()
-        preset = get_preset(self.preset)
-        recipe = recipe or preset.recipe
+        recipe = preset.recipe
         changes: dict[str, Any] = dict(FINE_TUNING) if self.pretrained and recipe.optimizer == "muon" else {}
         changes |= {f.name: value for f in fields(recipe) if (value := getattr(self, f.name, None)) is not None}
-        if "tracks" in recipe.loss_weights and (track_weight := getattr(self, "track_weight", 0)):
-            changes["loss_weights"] = recipe.loss_weights | {"tracks": track_weight}
         try:
             config = dict(json.loads(self.config))
             parts = {name: (cls, own | config.pop(name, {})) for name, (cls, own) in preset.parts.items()}
@@ -116,6 +141,13 @@ class AnimatorOptions(Options):
     track_weight: float = 0.0
     """For Hao's presets: a loss on the flow at the tracks' ends. Not in the paper; short runs only copy without it."""
 
+    def apply(self, preset: Preset) -> Preset:
+        preset = super().apply(preset)
+        if self.track_weight and "tracks" in preset.recipe.loss_weights:
+            weights = preset.recipe.loss_weights | {"tracks": self.track_weight}
+            preset = replace(preset, recipe=replace(preset.recipe, loss_weights=weights))
+        return preset
+
 
 @dataclass(frozen=True, kw_only=True)
 class AutoencoderOptions(Options):
@@ -124,10 +156,10 @@ class AutoencoderOptions(Options):
     preset: str = "paper-kth"
 
 
-Parsed = TypeVar("Parsed", bound=Options)
+AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
-def parse_options(cls: type[Parsed]) -> Parsed:
+def parse_options(cls: type[AnyOptions]) -> AnyOptions:
     """Read `cls` from the command line."""
     tyro = require("tyro", "train")
     return tyro.cli(cls, use_underscores=True, config=(tyro.conf.FlagCreatePairsOff,))
