@@ -19,6 +19,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     encode(tmp_path / "clip.mp4", pan(8), rate=12)
     Image.fromarray(pan(1)[0]).save("photo.png")
+    (tmp_path / "in.json").write_text("[[[5, 5]]]")
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("not a video")
 
@@ -77,6 +78,8 @@ def test_motion_transfer_can_be_saved_and_replayed(tmp_path):
         ("animate photo.png -o out.mp4 --drag 500,5:1,1", "outside"),
         ("animate photo.png -o out.mp4 --drag 5,5:nan,1", "not finite"),
         ("animate photo.png -o clip.mp4 --motion-from clip.mp4", "replace the input"),
+        ("animate photo.png -o out.mp4 --trajectories in.json --save-trajectories ./in.json", "replace the input"),
+        ("animate photo.png -o out.mp4 --drag 5,5 --save-trajectories photo.png", ".json"),
         ("evaluate --data missing", "does not exist"),
         ("push missing user/name", "does not exist"),
     ],

@@ -1,3 +1,4 @@
+import os
 from fractions import Fraction
 
 import av
@@ -60,3 +61,22 @@ def test_targets_that_would_lose_something_are_refused(tmp_path):
     for target, cause in ((tmp_path / "link.mp4", "replace the input"), (tmp_path, "in use"), ("a.txt", r"\.mp4")):
         with pytest.raises(ValueError, match=cause):
             check_target(target, [tmp_path / "a.mp4"])
+
+
+def test_an_empty_working_directory_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".DS_Store").touch()
+    before = tmp_path.stat().st_ino
+    write_video([quadrants()] * 2, ".")
+    assert tmp_path.stat().st_ino == before
+    assert sorted(os.listdir()) == [".DS_Store", "00000.png", "00001.png"]
+
+
+def test_a_folder_that_is_used_meanwhile_keeps_its_files(tmp_path):
+    def frames():
+        yield quadrants()
+        (tmp_path / "00000.png").write_text("another program's")
+
+    with pytest.raises(FileExistsError):
+        write_video(frames(), tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["another program's"]

@@ -1,7 +1,6 @@
 """`cvf animate`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 import cvf
 from cvf.cli.arguments import checked_device
@@ -20,13 +19,12 @@ def run(args: Namespace) -> None:
 
     if not (args.drag or args.trajectories or args.motion_from):
         raise ValueError("nothing to animate: give --drag, --trajectories or --motion-from")
-    if args.save_trajectories and Path(args.save_trajectories).suffix.lower() != ".json":
-        raise ValueError(f"--save-trajectories needs a .json file, got {args.save_trajectories}")
     check_files(args, args.motion_from)
     image = read_clip(args.input, 1).frames
-    trajectories, size = given_trajectories(args, image[0]), (image.shape[2], image.shape[1])
+    trajectories = given_trajectories(args, image[0])
     if args.motion_from:
-        if not (found := cvf.extract_trajectories(args.motion_from, num_frames=args.frames, size=size, seed=args.seed)):
+        found = cvf.extract_trajectories(args.motion_from, num_frames=args.frames, image=image, seed=args.seed)
+        if not found:
             raise ValueError(
                 f"nothing that moves can be followed through the first {args.frames} frames of {args.motion_from}"
             )
@@ -34,4 +32,4 @@ def run(args: Namespace) -> None:
     pipe = cvf.TrajectoryToVideoPipeline.from_pretrained(args.model, device_map=checked_device(args.device))
     write(args, pipe.stream(image, trajectories, args.frames, output_type="pt"), args.frames, image, trajectories, None)
     if args.save_trajectories:
-        cvf.save_trajectories(trajectories, args.save_trajectories, size)
+        cvf.save_trajectories(trajectories, args.save_trajectories, image=image)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cvf
@@ -24,7 +26,13 @@ def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
     parser.add_argument(
         "--drag", action="append", default=[], metavar="X,Y:X,Y", help="a path in pixels; one point pins"
     )
-    parser.add_argument("--trajectories", metavar="FILE", help="a JSON file of paths")
+    parser.add_argument("--trajectories", metavar="FILE", help="paths as JSON, CSV, lines of x,y, or a tracker's .npy")
+    parser.add_argument(
+        "--drawn-on",
+        type=_width_height,
+        metavar="WxH",
+        help="the size that FILE's paths were drawn on, if not the input's",
+    )
     parser.add_argument("--draw-paths", action="store_true", help="draw the paths over the video")
     parser.add_argument("--include-context", action="store_true", help="start with the frames that the model saw")
     parser.add_argument("--fps", type=number(float, 0.01, 1000), help="default: the input's, or 24")
@@ -33,19 +41,34 @@ def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
     add_model(parser, model)
 
 
+def _width_height(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"\s*([1-9]\d*)\s*[xX,]\s*([1-9]\d*)\s*", text)):
+        raise ArgumentTypeError(f"must be a width and a height such as 640x360, got {text!r}")
+    return int(sides[1]), int(sides[2])
+
+
 def check_files(args: Namespace, *others: str | None) -> None:
     """Refuse a missing input, or an output that would replace one, before any work is done."""
     from cvf.media import check_target
     from cvf.media.reading import existing
+    from cvf.media.targets import check_keeps_inputs
 
-    check_target(args.output, [existing(name) for name in (args.input, args.trajectories, *others) if name is not None])
+    inputs = [existing(name) for name in (args.input, args.trajectories, *others) if name is not None]
+    check_target(args.output, inputs)
+    if name := getattr(args, "save_trajectories", None):
+        path = Path(name).expanduser()
+        if path.suffix.lower() != ".json" or path.is_dir():
+            raise ValueError(f"--save-trajectories needs a .json file, got {name}")
+        check_keeps_inputs(path, inputs)
 
 
 def given_trajectories(args: Namespace, image: np.ndarray) -> list[Trajectory]:
     """Those of `--drag`, and then those of `--trajectories`, in the pixels of `image`."""
     from cvf.trajectories import parse_drag
 
-    stored = cvf.load_trajectories(args.trajectories, (image.shape[1], image.shape[0])) if args.trajectories else []
+    if args.drawn_on and not args.trajectories:
+        raise ValueError("--drawn-on describes the file of --trajectories, which was not given")
+    stored = cvf.load_trajectories(args.trajectories, image=image, drawn_on=args.drawn_on) if args.trajectories else []
     if args.trajectories and not stored:
         raise ValueError(f"{args.trajectories} holds no trajectories")
     return [*map(parse_drag, args.drag), *stored]

@@ -68,8 +68,11 @@ def _read_batch(source: MediaInput, last: int | None, stills: bool) -> list[Clip
     return clips
 
 
-def iter_frames(source: str | os.PathLike[str]) -> Iterator[np.ndarray]:
-    """The frames of a video file, animated image or frame folder, one at a time."""
+def iter_frames(source: MediaInput) -> Iterator[np.ndarray]:
+    """The frames of one video. Files and folders are decoded one frame at a time."""
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() in ARRAY_SUFFIXES:
+        yield from read_clip(source).frames
+        return
     path = existing(source)
     if path.is_dir():
         for file in _frames_in(path):

@@ -1,7 +1,6 @@
 """Write frames as they come. The target appears complete or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,31 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from cvf.media.targets import OUTPUT_SUFFIXES, atomic, check_target
+
 DEFAULT_FPS = Fraction(24)
-_SUFFIXES = (".mp4", ".webm", ".gif")
-
-
-def check_target(target: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> Path:
-    """Refuse a target that cannot be written, or whose writing would lose something, before any work is done."""
-    path = Path(target).expanduser()
-    for source in (Path(source).expanduser() for source in inputs):
-        if source.exists() and path.exists() and (path.samefile(source) or path.parent.samefile(source)):
-            raise ValueError(f"the output {path} would replace the input")
-    if path.is_dir() and (path.suffix.lower() in _SUFFIXES or any(path.iterdir())):
-        raise ValueError(f"{path} is a folder that is already in use")
-    if not path.is_dir() and path.suffix.lower() not in _SUFFIXES and (path.suffix or path.exists()):
-        raise ValueError(f"cannot write {path}: name a .mp4, .webm or .gif file, or a new folder for PNG frames")
-    return path
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path`, file or folder, if the block succeeds."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".cvf-", dir=path.parent) as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)
 
 
 def write_video(
@@ -52,7 +29,7 @@ def write_video(
         raise ValueError("there are no frames to write")
     suffix, rate = path.suffix.lower(), Fraction(fps).limit_denominator(1001)
     with atomic(path) as scratch:
-        sink = _encoder(scratch, suffix, first.shape[:2], rate) if suffix in _SUFFIXES else _folder(scratch)
+        sink = _encoder(scratch, suffix, first.shape[:2], rate) if suffix in OUTPUT_SUFFIXES else _folder(scratch)
         with sink as write, ThreadPoolExecutor(1) as worker:  # one frame is encoded while the next is made
             pending = None
             for index, frame in enumerate(chain([first], frames)):
