@@ -88,7 +88,7 @@ def _read(image: MediaInput, frames_held: int) -> np.ndarray:
 
 
 def _paths(images: np.ndarray, trajectories: Any, num_frames: int) -> list[np.ndarray]:
-    return [positions(item, num_frames) for item in for_batch(trajectories, len(images), images.shape[2:0:-1])]
+    return [positions(item, num_frames) for item in for_batch(trajectories, len(images), size=images.shape[1:3])]
 
 
 def _full_size(canvas: Canvas, layers: Layers) -> Step:

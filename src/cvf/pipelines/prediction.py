@@ -169,7 +169,7 @@ class VideoPredictionPipeline(CVFPipeline):
         if self._needs_motion(trajectories is not None, "trajectories"):
             if total is None:
                 raise ValueError("trajectories need num_frames, which says when they end")
-            paths = [positions(item, total) for item in for_batch(trajectories, len(clips), (width, height))]
+            paths = [positions(item, total) for item in for_batch(trajectories, len(clips), size=(height, width))]
         return _Request(clips, paths, total, copies, steps or self.steps_for(copies), slow_motion, generator)
 
     def _needs_motion(self, wanted: bool, option: str) -> bool:
