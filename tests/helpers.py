@@ -47,6 +47,20 @@ def quadrants(height=48, width=64):
     return frame
 
 
+def numbered(count):
+    """Flat frames whose brightness tells their number."""
+    return [np.full((48, 64, 3), 10 + 2 * index, np.uint8) for index in range(count)]
+
+
+def numbers(frames):
+    return [round((frame.mean() - 10) / 2) for frame in frames]
+
+
+def tag(**tags):
+    """For `encode`'s `prepare`."""
+    return lambda stream: [setattr(stream.codec_context, name, value) for name, value in tags.items()]
+
+
 def assert_shows(frame, expected, tolerance=5):
     assert frame.shape == expected.shape
     at = np.ix_(*[[side // 4, 3 * side // 4] for side in frame.shape[:2]])
@@ -65,9 +79,8 @@ def encode(
         if prepare:
             prepare(stream)
         for index, rgb in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24").reformat(
-                format=pix_fmt, **convert or {}
-            )
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgba" if rgb.shape[2] == 4 else "rgb24")
+            frame = frame.reformat(format=pix_fmt, **convert or {})
             frame.pts, frame.time_base = (
                 (index, 1 / Fraction(rate)) if times is None else (times[index], Fraction(1, 1000))
             )

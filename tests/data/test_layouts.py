@@ -96,3 +96,17 @@ def test_robotic_pushing(tmp_path):
 def test_the_expected_layout_is_named(tmp_path):
     with pytest.raises(ValueError, match="S1/Videos"):
         read_layout(str(tmp_path), "h36m", "train")
+
+
+def test_kittis_colour_and_grey_downloads_count_once(tmp_path):
+    for download, camera, seed in (("colour", "image_2", 0), ("grey", "image_0", 1)):
+        for index, frame in enumerate(pan(3, seed=seed)):
+            Image.fromarray(frame).save(make(tmp_path, f"{download}/dataset/sequences/00/{camera}/{index:06}.png"))
+    (source,) = read_layout(str(tmp_path), "kitti", "train")
+    np.testing.assert_array_equal(list(source.frames()), pan(3))
+
+
+def test_linked_folders_are_followed(tmp_path):
+    encode(make(tmp_path, "disk/boxing/person01_boxing_d1_uncomp.avi"), pan(2), "mpeg4")
+    make(tmp_path, "kth/boxing").symlink_to(tmp_path / "disk/boxing")
+    assert len(read_layout(str(tmp_path / "kth"), "kth", "train")) == 1

@@ -1,28 +1,16 @@
+import sys
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
-from helpers import assert_shows, encode, pan, quadrants
+from helpers import assert_shows, encode, numbered, numbers, pan, quadrants, tag
 from PIL import Image, ImageCms
 
-from cvf.media import iter_frames, read_clip
+from cvf.media import iter_frames, read_batch, read_clip
 from cvf.media.video_files import video_excerpt
 
 PICTURE = quadrants()
-
-
-def numbered(count):
-    """Flat frames whose brightness tells their number."""
-    return [np.full((48, 64, 3), 10 + 2 * index, np.uint8) for index in range(count)]
-
-
-def numbers(frames):
-    return [round((frame.mean() - 10) / 2) for frame in frames]
-
-
-def tag(**tags):
-    return lambda stream: [setattr(stream.codec_context, name, value) for name, value in tags.items()]
 
 
 @pytest.mark.parametrize(
@@ -193,3 +181,27 @@ def test_oversized_images_are_refused_from_their_header(tmp_path, size):
     (tmp_path / "a.ppm").write_bytes(b"P6 %d %d 255\n" % size)
     with pytest.raises(ValueError, match="limit"):
         read_clip(tmp_path / "a.ppm")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.png", "a.tif"])
+def test_a_file_is_opened_once(tmp_path, monkeypatch, name):
+    path, opened, av_open = tmp_path / name, [], av.open
+    encode(path, numbered(60), g="12") if name == "a.mp4" else Image.fromarray(PICTURE).save(path)
+    monkeypatch.setattr(av, "open", lambda file, *rest, **more: av_open(file.raw, *rest, **more))  # never by name
+    sys.addaudithook(lambda event, arguments: event == "open" and str(arguments[0]) == str(path) and opened.append(1))
+    read_batch(path, 40, frames_held=16)
+    assert len(opened) == 1
+
+
+@pytest.mark.parametrize("form", [lambda path: path, lambda path: [path, path], lambda path: path.parent])
+def test_an_oversized_result_is_refused_before_decoding(tmp_path, form):
+    (tmp_path / "1.ppm").write_bytes(b"P6 4000 4000 255\n")  # decoding would find it truncated
+    with pytest.raises(ValueError, match="past the limit of 4 GiB"):
+        read_batch(form(tmp_path / "1.ppm"), 5, frames_held=100)
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.pdf", b"%PDF-1.4\n"), ("a.txt", b"Some plain words.\n" * 200)])
+def test_an_unsupported_kind_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f"{name[1:]} files are not supported"):
+        read_clip(tmp_path / name)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from cvf.data.cache import Source
 from cvf.data.sources import file_source, file_version, find_sources
+from cvf.data.tree import find
 from cvf.extras import require
 from cvf.media import iter_frames
 from cvf.media.images import image_to_rgb
@@ -36,10 +37,10 @@ def read_layout(data: str, layout: str | None, split: str) -> list[Source]:
 def _kth(root: Path, train: bool) -> Iterator[Source]:
     """Persons 1-20 and 21-25. With the owners' list of frame ranges, each range is a video."""
     ranges = {}
-    for listing in root.rglob("*sequences.txt"):
+    for listing in find(root, "*sequences.txt"):
         for name, spans in re.findall(r"^(person\w+)\s+frames\s+(.*)", listing.read_text("latin-1"), re.MULTILINE):
             ranges[name] = [(int(first) - 1, int(last)) for first, last in re.findall(r"(\d+)-(\d+)", spans)]
-    for path in sorted(root.rglob("person[0-9][0-9]_*.avi")):
+    for path in find(root, "person[0-9][0-9]_*.avi"):
         if (int(path.name[6:8]) <= 20) == train:
             spans = ranges.get(path.stem.removesuffix("_uncomp")) or [(0, None)]
             for start, stop in spans:
@@ -53,37 +54,38 @@ def _span(path: Path, start: int, stop: int | None) -> Iterator[np.ndarray]:
 
 def _ucf101(root: Path, train: bool) -> Iterator[Source]:
     """Split 1."""
-    listings = root.rglob("trainlist01.txt" if train else "testlist01.txt")
+    listings = find(root, "trainlist01.txt" if train else "testlist01.txt")
     listed = {name for listing in listings for name in re.findall(r"[^/\s]+\.avi", listing.read_text("latin-1"))}
-    return (file_source(path, path.name) for path in sorted(root.rglob("*.avi")) if path.name in listed)
+    return (file_source(path, path.name) for path in find(root, "*.avi") if path.name in listed)
 
 
 def _h36m(root: Path, train: bool) -> Iterator[Source]:
     """Subjects 1, 5, 6, 7, 8 and 9, 11. `_ALL` files repeat a subject's whole session."""
     for subject in (1, 5, 6, 7, 8) if train else (9, 11):
-        for path in sorted(root.rglob(f"S{subject}/Videos/*.mp4")):
-            if not path.name.startswith(("_ALL", ".")):
+        for path in find(root, f"S{subject}/Videos/*.mp4"):
+            if not path.name.startswith("_ALL"):
                 take = f"S{subject} {path.name.split('.')[0]}"  # filmed by four cameras
                 yield replace(file_source(path, f"S{subject} {path.name}"), recording=take)
 
 
 def _kitti(root: Path, train: bool) -> Iterator[Source]:
     """Sequences 00-10 and 11-21 of the left camera, in colour if that download is there."""
-    for sequence in sorted(root.rglob("sequences/[0-9][0-9]")):
-        cameras = [sequence / name for name in ("image_2", "image_0") if (sequence / name).is_dir()]
-        if cameras and (int(sequence.name) <= 10) == train:
-            yield file_source(cameras[0], sequence.name)
+    cameras = [*find(root, "sequences/[0-9][0-9]/image_0"), *find(root, "sequences/[0-9][0-9]/image_2")]
+    by_sequence = {camera.parent.name: camera for camera in cameras}  # colour comes last, and so replaces grey
+    for sequence, camera in sorted(by_sequence.items()):
+        if (int(sequence) <= 10) == train:
+            yield file_source(camera, sequence)
 
 
 def _bair(root: Path, train: bool) -> Iterator[Source]:
     """The camera that video prediction uses, whose frames are raw 64x64 RGB."""
-    for path in sorted(root.rglob(f"{'train' if train else 'test'}/*.tfrecords")):
+    for path in find(root, f"{'train' if train else 'test'}/*.tfrecords"):
         yield from _records(path, "{}/image_aux1/encoded", lambda raw: np.frombuffer(raw, np.uint8).reshape(64, 64, 3))
 
 
 def _push(root: Path, train: bool) -> Iterator[Source]:
     """The test split is both of the owners', with seen and with novel objects. Frames are JPEG."""
-    for path in sorted(root.rglob(f"push_{'train' if train else 'test*'}.tfrecord-*")):
+    for path in find(root, f"push_{'train' if train else 'test*'}.tfrecord-*"):
         yield from _records(path, "move/{}/image/encoded", lambda jpeg: image_to_rgb(Image.open(io.BytesIO(jpeg))))
 
 

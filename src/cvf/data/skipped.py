@@ -16,11 +16,17 @@ class Skipped:
     option: str | None = None
     short: dict[str, int] = field(default_factory=dict)  # by name, the frames in the longest shot
     unreadable: dict[str, str] = field(default_factory=dict)  # by name, the cause
+    unfit: dict[str, str] = field(default_factory=dict)  # readable but of no use; by name, the cause
 
     def report(self, total: int) -> None:
         """Warn about what was left out of `total` videos, or raise if that is all of them."""
-        count = len(self.short) + len(self.unreadable)
-        details = "\n".join([*self._short_lines(), *self._unreadable_lines()])
+        count = len(self.short) + len(self.unreadable) + len(self.unfit)
+        lines = [
+            *self._short_lines(),
+            *_with_causes("Cannot read", self.unreadable),
+            *_with_causes("Left out", self.unfit),
+        ]
+        details = "\n".join(lines)
         if count == total:
             raise ValueError(f"none of the {total} videos can be used.\n{details}")
         if count:
@@ -35,12 +41,13 @@ class Skipped:
             f"that are needed: {_listed(list(self.short))}.{advice}"
         ]
 
-    def _unreadable_lines(self) -> list[str]:
-        names = list(self.unreadable)
-        lines = [f"Cannot read {name}: {self.unreadable[name]}." for name in names[:_NAMED]]
-        if others := names[_NAMED:]:
-            lines.append(f"Also unreadable: {_listed(others)}.")
-        return lines
+
+def _with_causes(verb: str, causes: dict[str, str]) -> list[str]:
+    names = list(causes)
+    lines = [f"{verb} {name}: {causes[name]}." for name in names[:_NAMED]]
+    if others := names[_NAMED:]:
+        lines.append(f"{verb} {_listed(others)} as well.")
+    return lines
 
 
 def _listed(names: list[str]) -> str:

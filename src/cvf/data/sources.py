@@ -1,40 +1,47 @@
 """Find the videos in whatever `--data` names."""
 
 import hashlib
+import logging
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from cvf.data.array_sources import ArrayVideos
 from cvf.data.cache import CachedVideo, Source
+from cvf.data.tree import find, walk
 from cvf.extras import require
-from cvf.media import iter_frames, read_clip
-from cvf.media.arrays import array_to_rgb, as_videos
-from cvf.media.images import frame_files, natural_order
-from cvf.media.reading import ARRAY_SUFFIXES, load_arrays
+from cvf.media import iter_frames
+from cvf.media.files import open_media
+from cvf.media.frame_folders import frame_series
+from cvf.media.reading import iter_stills
+from cvf.media.suffixes import ARRAY_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-_VIDEO_SUFFIXES = {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"}
-_VIDEO_SUFFIXES |= {".ogv", ".ts", ".webm", ".wmv", ".y4m"}
-_ANIMATED_SUFFIXES = {".apng", ".gif", ".webp"}
+logger = logging.getLogger(__name__)
+
+_ANIMATED_SUFFIXES = {".apng", ".avif", ".gif", ".png", ".tif", ".tiff", ".webp"}
+_CLIP_NUMBER = re.compile(r"[_-]c\d+(\.\w+$|(?=[./]|$))", re.IGNORECASE)
 
 
 def find_sources(data: str | os.PathLike[str], split: str = "train") -> list[Source]:
     """The videos in a file, in a folder tree, or in the `split` of a `datasets` data set on disk or on the Hub."""
     root = Path(data).expanduser()
     if root.is_file():
-        sources = list(_in_file(root, root.name))
+        sources = _Search(root.parent).in_file(root)
     elif not root.is_dir():
         if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", os.fspath(data)) or root.parent.is_dir():
             raise FileNotFoundError(f"{os.fspath(data)!r} does not exist")
         sources = _in_dataset(require("datasets", "datasets").load_dataset(os.fspath(data)), split)
     elif (root / "state.json").exists() or (root / "dataset_dict.json").exists():
         sources = _in_dataset(require("datasets", "datasets").load_from_disk(root), split)
-    elif not (sources := list(_in_tree(root))) and any(root.rglob("*.parquet")):
+    elif not (sources := _Search(root).in_tree()) and find(root, "*.parquet"):
         sources = _in_dataset(require("datasets", "datasets").load_dataset(str(root)), split)
     if not sources:
         raise ValueError(f"found no videos, folders of frames or arrays in {data}")
@@ -42,9 +49,9 @@ def find_sources(data: str | os.PathLike[str], split: str = "train") -> list[Sou
 
 
 def file_source(path: Path, name: str) -> Source:
-    """A video file or a folder of frames. Clips named like UCF101's `..._c01`, `..._c02` count as one recording."""
-    version = "|".join(map(file_version, frame_files(path) if path.is_dir() else [path]))
-    return Source(name, version, partial(iter_frames, path), re.sub(r"_c\d+\.\w+$", "", name))
+    """A video file or a folder of frames."""
+    files = [file for run in frame_series(path) for file in run] if path.is_dir() else [path]
+    return Source(name, "|".join(map(file_version, files)), partial(iter_frames, path), _recording(name))
 
 
 def file_version(path: Path) -> str:
@@ -61,53 +68,91 @@ def hold_out(videos: Sequence[CachedVideo], share: float) -> tuple[list[CachedVi
     return [v for v in videos if v.recording not in held], [v for v in videos if v.recording in held]
 
 
-def _in_tree(root: Path) -> Iterator[Source]:
-    visited = set()
-    for current, folders, names in os.walk(root, followlinks=True):
-        folder = Path(current)
-        if folder.resolve() in visited:
-            folders.clear()
-            continue
-        visited.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        files = sorted((folder / name for name in names if not name.startswith(".")), key=natural_order)
-        frames = frame_files(folder)
-        # Beside videos, images are thumbnails; and a folder of animations is not a folder of frames.
-        if any(path.suffix.lower() in _VIDEO_SUFFIXES for path in files) or (frames and _is_animated(frames[0])):
-            frames = []
-        if len(frames) > 1:
-            yield file_source(folder, folder.relative_to(root).as_posix())
-        known = _VIDEO_SUFFIXES | ARRAY_SUFFIXES | (set() if len(frames) > 1 else _ANIMATED_SUFFIXES)
-        for path in files:
-            if path.suffix.lower() in known:
-                yield from _in_file(path, path.relative_to(root).as_posix())
+def _recording(name: str) -> str:
+    """Files or folders named like UCF101's `..._c01`, `..._c02` are clips of one recording."""
+    return _CLIP_NUMBER.sub("", name)
 
 
-def _is_animated(path: Path) -> bool:
+class _Search:
+    """One pass over the tree under `root`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.arrays = root, ArrayVideos()
+        self.holds_video = dict.fromkeys(VIDEO_SUFFIXES, True) | dict.fromkeys(IMAGE_SUFFIXES | ARRAY_SUFFIXES, False)
+        self.recordings: dict[Path, str] = {}  # by a video's path without its suffix, where its frames would be put
+        self.left_out: Counter[str] = Counter()  # by suffix
+
+    def in_tree(self) -> list[Source]:
+        sources: dict[str, Source] = {}  # by version, so that a link to a file is not a second video
+        for folder, files in walk(self.root):
+            for source in self._in_folder(folder, files):
+                sources.setdefault(source.version, source)
+        if self.left_out:
+            kinds = ", ".join(f"{count} {suffix}" for suffix, count in self.left_out.most_common())
+            logger.info("Left out files that are not videos, runs of frames or arrays: %s.", kinds)
+        return list(sources.values())
+
+    def in_file(self, path: Path) -> list[Source]:
+        name = self._name(path)
+        if path.suffix.lower() not in ARRAY_SUFFIXES:
+            return [file_source(path, name)]
+        readers, sources = self.arrays.in_file(path), []
+        for (key, index), frames in readers.items():
+            label = f"[{key}{index}]" if len(readers) > 1 else ""
+            recording = _recording(name) if _CLIP_NUMBER.search(name) else name + label
+            sources.append(Source(name + label, f"{file_version(path)}:{key}:{index}", frames, recording))
+        return sources
+
+    def _in_folder(self, folder: Path, files: list[Path]) -> Iterator[Source]:
+        videos = {path for path in files if self._is_video(path)}
+        # No more images than videos are their thumbnails; and numbered animations or TIFF stacks are not frames.
+        runs = [run for run in frame_series(folder) if len(run) > max(1, len(videos)) and not _are_animated(run)]
+        recording = self.recordings.get(folder) or _recording(self._name(folder))
+        for run in runs:
+            version, frames = "|".join(map(file_version, run)), partial(iter_stills, run)
+            if len(runs) == 1:
+                yield Source(self._name(folder), version, frames, recording)
+            else:
+                yield Source(f"{self._name(run[0])}...", version, frames, _recording(self._name(run[0])))
+        in_runs = {path for run in runs for path in run}
+        for path in (path for path in files if path not in in_runs):
+            if path.suffix.lower() in ARRAY_SUFFIXES:
+                yield from self.in_file(path)
+            elif path in videos or _may_be_animated(path):
+                source = file_source(path, self._name(path))
+                self.recordings[path.with_suffix("")] = source.recording
+                is_preview = len(runs) == 1 and len(videos) <= 1
+                yield replace(source, recording=recording) if is_preview else source
+            else:
+                self.left_out[path.suffix.lower() or "without a suffix"] += 1
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def _is_video(self, path: Path) -> bool:
+        """For a suffix that is not known, the first file that has it decides."""
+        suffix = path.suffix.lower()
+        if suffix not in self.holds_video:
+            self.holds_video[suffix] = path.is_file() and _frames_kind(path) == "moving"
+        return self.holds_video[suffix]
+
+
+def _frames_kind(path: Path) -> Literal["still", "moving", "unreadable"]:
     try:
-        return path.suffix.lower() in _ANIMATED_SUFFIXES and len(read_clip(path, 2).frames) > 1
-    except ValueError:
-        return True  # so that it is named as unreadable, and alone
-
-
-def _in_file(path: Path, name: str) -> Iterator[Source]:
-    if path.suffix.lower() not in ARRAY_SUFFIXES:
-        yield file_source(path, name)
-        return
-    try:
-        counts = {key: len(as_videos(array)) for key, array in load_arrays(path).items()}
+        with open_media(path) as file:
+            return "still" if file.is_still else "moving"
     except (ValueError, OSError):
-        counts = {"": 1}  # reading it fails again, and is reported with the other skipped files
-    for key, count in counts.items():
-        for index in range(count):
-            label = f"[{key}{index}]" if count * len(counts) > 1 else ""
-            yield Source(name + label, f"{file_version(path)}:{key}:{index}", partial(_array_frames, path, key, index))
+        return "unreadable"
 
 
-def _array_frames(path: Path, key: str, index: int) -> Iterator[np.ndarray]:
-    arrays = load_arrays(path)
-    for frame in as_videos(arrays[key] if key else next(iter(arrays.values())))[index]:
-        yield array_to_rgb(frame[None])[0]
+def _are_animated(run: list[Path]) -> bool:
+    samples = {run[0], run[len(run) // 2], run[-1]}
+    return any(path.suffix.lower() in _ANIMATED_SUFFIXES and _frames_kind(path) == "moving" for path in samples)
+
+
+def _may_be_animated(path: Path) -> bool:
+    """An unreadable file counts, so that it is named with the other skipped videos."""
+    return path.suffix.lower() in _ANIMATED_SUFFIXES and _frames_kind(path) != "still"
 
 
 def _in_dataset(dataset: Any, split: str) -> list[Source]:
@@ -123,12 +168,14 @@ def _in_dataset(dataset: Any, split: str) -> list[Source]:
     sources = []
     for index, row in enumerate(rows):
         content, path = row[columns[0]]["bytes"], row[columns[0]]["path"]
-        name = f"row {index} ({Path(path or '').name})"
+        file_name = Path(path or "").name
+        name = f"row {index} ({file_name})"
+        recording = _recording(file_name) if _CLIP_NUMBER.search(file_name) else name
         if content is None and Path(path).exists():
-            sources.append(file_source(Path(path), name))
+            sources.append(replace(file_source(Path(path), name), recording=recording))
         else:
             version = hashlib.sha256(content).hexdigest() if content else path
-            sources.append(Source(name, version, partial(_row_frames, rows, columns[0], index)))
+            sources.append(Source(name, version, partial(_row_frames, rows, columns[0], index), recording))
     return sources
 
 

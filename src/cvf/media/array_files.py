@@ -10,8 +10,6 @@ from typing import IO
 
 import numpy as np
 
-ARRAY_SUFFIXES = {".npy", ".npz"}
-
 
 @dataclass(frozen=True)
 class StoredArray:

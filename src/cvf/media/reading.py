@@ -1,28 +1,27 @@
 """The one way in: any supported input becomes uint8 RGB frames."""
 
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from cvf.media.array_files import stored_videos
 from cvf.media.arrays import array_to_rgb, as_videos
-from cvf.media.images import frame_files, image_frames, image_to_rgb, open_image
+from cvf.media.clips import Clip, check_one_size
+from cvf.media.files import MediaFile, open_media
+from cvf.media.frame_folders import check_listed_order, frame_files
+from cvf.media.framing import Size
+from cvf.media.images import ImageFile, image_to_picture, image_to_rgb
 from cvf.media.limits import check_result_size
-from cvf.media.video_files import video_excerpt, video_frames, video_pixels
+from cvf.media.pictures import Loader, all_frames, last_frames
+from cvf.media.suffixes import ARRAY_SUFFIXES, IMAGE_SUFFIXES
 
-ARRAY_SUFFIXES = {".npy", ".npz"}
-MediaInput = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor | Sequence[Any]
-
-
-class Clip(NamedTuple):
-    frames: np.ndarray  # uint8 (T, H, W, 3)
-    fps: Fraction | None = None
+MediaInput = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor | Sequence["MediaInput"]
 
 
 def read_clip(source: MediaInput, last: int | None = None) -> Clip:
@@ -34,75 +33,27 @@ def read_clip(source: MediaInput, last: int | None = None) -> Clip:
 
 
 def read_batch(source: MediaInput, last: int | None, *, stills: bool = False, frames_held: int = 0) -> list[Clip]:
-    """Read one input or a batch of one size. A flat list of images is one video, or with `stills` a batch.
+    """Read one input or a batch of one size. A flat list of stills is one video, or with `stills` a batch.
 
     If `frames_held` frames for each item would be past the memory limit, the input is refused from its header.
     """
-    items = source if isinstance(source, list | tuple) else [source]
-    if frames_held and (files := [Path(item) for item in items if isinstance(item, str | os.PathLike)]):
-        check_result_size(frames_held * len(files), stored_pixels(files[0]))
-    elif isinstance(source, np.ndarray | Tensor):
-        batch, _, height, width, _ = as_videos(source, stills=stills).shape
-        check_result_size(frames_held * batch, height * width)
-    clips = _read_batch(source, last, stills)
-    check_result_size(frames_held * len(clips), clips[0].frames[0, ..., 0].size)
-    return clips
-
-
-def _read_batch(source: MediaInput, last: int | None, stills: bool) -> list[Clip]:
-    if isinstance(source, str | os.PathLike):
-        return _read_path(existing(source), last, stills)
-    if isinstance(source, Image.Image):
-        return [_from_image(source, last) if getattr(source, "fp", None) and not stills else _still(source)]
-    if isinstance(source, np.ndarray | Tensor):
-        return [Clip(array_to_rgb(video[-(last or 0) :])) for video in as_videos(source, stills=stills)]
-    if not isinstance(source, list | tuple):
-        raise TypeError(f"expected a path, PIL image, array, tensor or a list of them, got {type(source).__name__}")
-    if not source:
-        raise ValueError("the list of frames or videos is empty")
-    if not stills and all(map(_is_frame, source)):
-        frames = [read_batch(frame, 1, stills=True)[0].frames[0] for frame in source[-(last or 0) :]]
-        return [Clip(_stack(frames, "the frames of a video"))]
-    clips = [clip for item in source for clip in read_batch(item, last, stills=stills)]
-    _same_size([clip.frames[0] for clip in clips], "the items of a batch")
-    return clips
+    return _Reader(last, stills, frames_held).read(source)
 
 
 def iter_frames(source: MediaInput) -> Iterator[np.ndarray]:
     """The frames of one video. Files and folders are decoded one frame at a time."""
     if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() in ARRAY_SUFFIXES:
         yield from read_clip(source).frames
-        return
-    path = existing(source)
-    if path.is_dir():
-        for file in _frames_in(path):
-            yield read_clip(file, 1).frames[0]
-        return
-    with open_image(path) as image:
-        yield from (frame for frame, _ in image_frames(image)) if image else video_frames(path)
+    elif (path := existing(source)).is_dir():
+        yield from iter_stills(frame_files(path))
+    else:
+        with open_media(path) as file:
+            yield from file.frames()
 
 
-def load_arrays(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of frames in a `.npy` (mapped, not read) or `.npz` file."""
-    try:
-        loaded = np.load(path, mmap_mode="r")
-        if isinstance(loaded, np.ndarray):
-            return {"": loaded}
-        with loaded:
-            arrays = {name: array for name, array in loaded.items() if array.ndim > 2}
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is not an array of numbers, or is damaged") from error
-    if not arrays:
-        raise ValueError(f"{path} holds no array with the axes of a video")
-    return arrays
-
-
-def stored_pixels(source: Path) -> int:
-    """The pixels in a frame of a video or image file, from its header; 0 for a folder or an array."""
-    if (path := existing(source)).is_dir() or path.suffix.lower() in ARRAY_SUFFIXES:
-        return 0
-    with open_image(path) as image:
-        return image.width * image.height if image else video_pixels(path)
+def iter_stills(paths: Sequence[Path]) -> Iterator[np.ndarray]:
+    """The frames of a video that is stored as one image for each."""
+    return all_frames([partial(_Reader().picture, path) for path in paths])
 
 
 def existing(source: str | os.PathLike[str]) -> Path:
@@ -114,51 +65,103 @@ def existing(source: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _read_path(path: Path, last: int | None, stills: bool) -> list[Clip]:
-    if path.is_dir():
-        frames = [read_clip(file, 1).frames[0] for file in _frames_in(path)[-(last or 0) :]]
-        return [Clip(_stack(frames, f"the frames in {path}"))]
-    if path.suffix.lower() in ARRAY_SUFFIXES:
-        arrays = load_arrays(path)
-        if len(arrays) > 1:
-            raise ValueError(f"{path} holds several arrays ({', '.join(arrays)}): load the one you mean and pass that")
-        return read_batch(next(iter(arrays.values())), last, stills=stills)
-    with open_image(path) as image:
-        if image:
-            return [_from_image(image, last)]
-    end = video_excerpt(path, last or 1)
-    return [Clip(np.stack(end.frames if last else list(video_frames(path))), end.fps)]
+class _NotAStillError(ValueError):
+    pass
 
 
-def _still(image: Image.Image) -> Clip:
-    return Clip(image_to_rgb(image)[None])
+@dataclass(frozen=True)
+class _Reader:
+    last: int | None = None
+    stills: bool = False
+    frames_held: int = 0
+
+    def read(self, source: MediaInput) -> list[Clip]:
+        if isinstance(source, str | os.PathLike):
+            return self._path(existing(source))
+        if isinstance(source, Image.Image):
+            return [self._image(source)]
+        if isinstance(source, np.ndarray | Tensor):
+            videos = as_videos(source, stills=self.stills)  # type: ignore[type-var]
+            self._admit((videos.shape[2], videos.shape[3]), len(videos))
+            return [Clip(array_to_rgb(video[-(self.last or 0) :])) for video in videos]
+        if not isinstance(source, list | tuple):
+            raise TypeError(f"expected a path, PIL image, array, tensor or a list of them, got {type(source).__name__}")
+        if not source:
+            raise ValueError("the list of frames or videos is empty")
+        return self._list(source)
+
+    def picture(self, frame: MediaInput) -> np.ndarray:
+        """One frame of a video, not yet brought to 8 bits if it is an image."""
+        if isinstance(frame, Image.Image):
+            self._admit((frame.height, frame.width))
+            return image_to_picture(frame)
+        if isinstance(frame, str | os.PathLike) and Path(frame).suffix.lower() not in ARRAY_SUFFIXES:
+            with open_media(existing(frame)) as file:
+                if not file.is_still:
+                    raise _NotAStillError(f"{frame} is a video of its own and not one frame: name it, not its folder")
+                self._admit(file.size)
+                return file.picture()
+        return replace(self, stills=True).read(frame)[0].frames[0]
+
+    def _admit(self, size: Size, count: int = 1) -> None:
+        height, width = size
+        check_result_size(self.frames_held * count, height * width)
+
+    def _path(self, path: Path) -> list[Clip]:
+        if path.is_dir():
+            return [self._frames(frame_files(path), f"the frames in {path}")]
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            array, *others = stored_videos(path)
+            if others:
+                names = ", ".join(each.name for each in (array, *others))
+                raise ValueError(f"{path} holds several arrays ({names}): load the one you mean and pass that")
+            height, width = as_videos(array.placeholder).shape[2:4]
+            self._admit((height, width))
+            return self.read(array.load())
+        with open_media(path) as file:
+            return [self._file(file)]
+
+    def _file(self, file: MediaFile) -> Clip:
+        self._admit(file.size)
+        return file.end(self.last)
+
+    def _image(self, image: Image.Image) -> Clip:
+        if _is_open_animation(image) and not self.stills:
+            return self._file(ImageFile(image))
+        self._admit((image.height, image.width))
+        return Clip(image_to_rgb(image)[None])
+
+    def _frames(self, frames: Sequence[MediaInput], what: str) -> Clip:
+        loaders: list[Loader] = [partial(self.picture, frame) for frame in frames]
+        return last_frames(loaders, self.last, what)
+
+    def _list(self, items: Sequence[MediaInput]) -> list[Clip]:
+        if not self.stills and all(map(_may_be_frame, items)):
+            try:
+                clip = self._frames(items, "the frames of a video")
+            except _NotAStillError:
+                pass  # a batch of animations
+            else:
+                check_listed_order([Path(item) for item in items if isinstance(item, str | os.PathLike)])
+                return [clip]
+        each = replace(self, frames_held=self.frames_held * len(items))
+        clips = [clip for item in items for clip in each.read(item)]
+        sizes = [(clip.frames.shape[1], clip.frames.shape[2]) for clip in clips]
+        check_one_size(sizes, "the items of a batch")
+        self._admit(sizes[0], len(clips))
+        return clips
 
 
-def _from_image(image: Image.Image, last: int | None) -> Clip:
-    frames, delays = zip(*image_frames(image, last))
-    delay = float(np.median(delays))
-    return Clip(
-        _stack(frames, "the frames of an image"), Fraction(1000 / delay).limit_denominator(1001) if delay else None
-    )
+def _is_open_animation(image: Image.Image) -> bool:
+    return bool(getattr(image, "is_animated", False)) and not ImageFile(image).is_still
 
 
-def _is_frame(item: object) -> bool:
+def _may_be_frame(item: object) -> bool:
+    """Of an image file, only opening it can tell for sure."""
+    if isinstance(item, str | os.PathLike):
+        if Path(item).suffix.lower() != ".npy":
+            return Path(item).suffix.lower() in IMAGE_SUFFIXES
+        item = stored_videos(existing(item))[0].placeholder
     if isinstance(item, np.ndarray | Tensor):
-        return item.ndim <= 3 and as_videos(item).shape[1] == 1
-    return isinstance(item, Image.Image)
-
-
-def _frames_in(folder: Path) -> list[Path]:
-    if not (files := frame_files(folder)):
-        raise ValueError(f"{folder} holds no images")
-    return files
-
-
-def _stack(frames: Sequence[np.ndarray], what: str) -> np.ndarray:
-    _same_size(frames, what)
-    return np.stack(frames)
-
-
-def _same_size(frames: Sequence[np.ndarray], what: str) -> None:
-    if len(sizes := dict.fromkeys(f"{frame.shape[1]}x{frame.shape[0]}" for frame in frames)) > 1:
-        raise ValueError(f"{what} must have one size, got {' and '.join(list(sizes)[:3])}")
+        return item.ndim <= 3 and as_videos(item).shape[1] == 1  # type: ignore[type-var]
+    return isinstance(item, Image.Image) and not _is_open_animation(item)

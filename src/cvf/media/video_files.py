@@ -1,41 +1,31 @@
-"""Decode video files as a player shows them."""
+"""Decode video files, and the stills that only FFmpeg knows."""
 
 import math
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from statistics import median_high
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
-import cv2
 import numpy as np
 
+from cvf.media.clips import PAUSE, RATE_FRAMES, Clip, frame_rate
 from cvf.media.limits import check_frame_size
-from cvf.media.tone_mapping import HLG, PQ, tone_map
+from cvf.media.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from cvf.media.video_display import Display
 
 if TYPE_CHECKING:
-    from av import VideoFrame
+    from av import Packet, VideoCodecContext, VideoFrame, VideoStream
     from av.container import InputContainer
 
-# Playlists and scripts that FFmpeg would follow to other files or hosts are not videos.
-_DEMUXERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,flv,asf,ogg,ivf,mxf,dv,nut,yuv4mpegpipe,h264,hevc,m4v,obu"
-_UNTAGGED, _BT709 = 2, 1
-_RATE_FRAMES = 6
-
-
-def video_frames(path: Path) -> Iterator[np.ndarray]:
-    """Every frame, as uint8 RGB."""
-    with _open(path) as container:
-        show = _Display(container)
-        for frame in _decode(container):
-            yield show(frame)
-
-
-def video_pixels(path: Path) -> int:
-    with _open(path) as container:
-        return container.streams.video[0].width * container.streams.video[0].height
+_TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would draw a text file
+_STATES_ITS_LENGTH = ("mov", "matroska", "avi", "flv", "asf", "mxf")  # for others, FFmpeg guesses a duration
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # WebM keeps alpha aside, where only these look
+_PACKETS_TO_JOIN = 2  # MPEG-TS reports a break this far before the key frame at which two files were joined
+_PACKETS_TO_CHOOSE = 500  # enough to meet a second frame of any track that moves
 
 
 class Excerpt(NamedTuple):
@@ -46,134 +36,236 @@ class Excerpt(NamedTuple):
 
 
 def video_excerpt(path: Path, count: int, until: float = math.inf, later: int = 0) -> Excerpt:
-    """The last `count` frames up to `until` seconds, and `later` more. A long file costs no more."""
-    reach = 0.5
-    while True:
-        with _open(path) as container:
-            start = _start(container)
-            end = min(start + until, _end(container))
-            from_start = not math.isfinite(_end(container)) or end - reach <= start or not _seek(container, end - reach)
-            frames: deque[VideoFrame] = deque(maxlen=max(count, _RATE_FRAMES))
-            decoded, following = _decode(container), []
-            for frame in decoded:
-                if (frame.time or 0) > start + until + 1e-3 and (frames or not from_start):
-                    following = list(islice(chain([frame], decoded), later))
-                    break
-                frames.append(frame)
-            if len(frames) >= max(count, _RATE_FRAMES) or from_start:
-                if not frames:
-                    raise ValueError(f"{path} has no frames")
-                show, fps = _Display(container), _rate(container.streams.video[0], frames)
-                seconds = (frames[-1].time or start) - start
-                return Excerpt([*map(show, list(frames)[-count:])], [*map(show, following)], fps, seconds)
-        reach *= 8
+    with path.open("rb") as file, open_video(file, path) as video:
+        return video.excerpt(count, until, later)
 
 
 @contextmanager
-def _open(path: Path) -> Iterator["InputContainer"]:
-    import av
-
+def open_video(file: IO[bytes], path: Path) -> Iterator["VideoFile"]:
+    video = VideoFile(file, path)
     try:
-        options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
-        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
-                raise ValueError(f"{path} has no video stream")
-            stream = container.streams.video[0]
-            check_frame_size(max(stream.height, 1), max(1, round(stream.width * (stream.sample_aspect_ratio or 1))))
-            stream.thread_type = "AUTO"
-            stream.codec_context.options = {"err_detect": "explode"}
-            yield container
-    except av.FFmpegError as error:
-        raise ValueError(f"{path} is not a video or image, or is damaged ({error.strerror})") from error
+        yield video
+    finally:
+        video.container.close()
 
 
-def _start(container: "InputContainer") -> float:
-    stream = container.streams.video[0]
-    return float((stream.start_time or 0) * (stream.time_base or 0))
+class VideoFile:
+    """The main picture track of an open file."""
 
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        self.file, self.path = file, path
+        self.container, self.at_start = self._open(), True
+        with self._naming_damage():
+            self.index = self._main_track().index
+        width = round(self.stream.width * (self.stream.sample_aspect_ratio or 1))
+        self.size = (max(self.stream.height, 1), max(width, 1))  # some headers leave it to the first frame
+        check_frame_size(*self.size)
+        self.kind = self.container.format.name.split(",")[0]
+        self.is_still = path.suffix.lower() in IMAGE_SUFFIXES and self.kind.endswith(("_pipe", "image2"))
 
-def _end(container: "InputContainer") -> float:
-    stream = container.streams.video[0]
-    if stream.duration and stream.time_base:
-        return _start(container) + float(stream.duration * stream.time_base)
-    return _start(container) + container.duration / 1e6 if container.duration else math.inf
+    @property
+    def stream(self) -> "VideoStream":
+        return next(stream for stream in self.container.streams.video if stream.index == self.index)
 
+    def picture(self) -> np.ndarray:
+        return self.end(1).frames[0]
 
-def _seek(container: "InputContainer", seconds: float) -> bool:
-    stream = container.streams.video[0]
-    if stream.time_base is None or container.format.name in ("h264", "hevc", "m4v", "obu", "mpegvideo"):  # no index
-        return False
-    container.seek(int(seconds / stream.time_base), stream=stream)
-    return True
+    def frames(self) -> Iterator[np.ndarray]:
+        """Every frame, as uint8 RGB."""
+        with self._naming_damage():
+            self._rewind()
+            yield from map(Display(self.stream), self._decode())
 
+    def end(self, count: int | None) -> Clip:
+        """The last `count` frames, or all."""
+        excerpt = self.excerpt(count or 1)
+        return Clip(np.stack(excerpt.frames if count else list(self.frames())), excerpt.fps)
 
-def _decode(container: "InputContainer") -> Iterator["VideoFrame"]:
-    """Decode from the next key frame on, and refuse a file that ends before its header says it does."""
-    stream, started, reached = container.streams.video[0], False, -math.inf
-    for packet in container.demux():
-        if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None and packet.time_base:
-            reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is stream and (started := started or packet.is_keyframe):
-            for frame in stream.decode(packet):
-                if frame.is_corrupt or packet.is_corrupt:
-                    raise ValueError(f"{container.name.removeprefix('file:')} is damaged near {frame.time or 0:.1f} s")
-                yield frame
-    promised = (container.duration or 0) / 1e6
-    if container.format.name == "avi" and stream.time_base:  # its duration is recomputed from what is left
-        promised = float(stream.frames * stream.time_base)
-    if -math.inf < reached < promised - max(0.25, 3 / float(stream.guessed_rate or 1)):
-        name = container.name.removeprefix("file:")
-        raise ValueError(f"{name} is truncated: it ends at {reached:.1f} s of {promised:.1f} s")
+    def excerpt(self, count: int, until: float = math.inf, later: int = 0) -> Excerpt:
+        """The last `count` frames up to `until` seconds, and `later` more. A long file costs no more."""
+        start, needed, reach = self._start(), max(count, RATE_FRAMES), 0.5
+        end = min(until, self._duration())
+        with self._naming_damage():
+            while True:
+                from_start = not self._seek(start + end - reach) if end > reach else True
+                if from_start:
+                    self._rewind()
+                frames: deque[VideoFrame] = deque(maxlen=needed)
+                decoded, following = self._decode(), []
+                for frame in decoded:
+                    if self._seconds(frame.pts) > start + until + 1e-3 and (frames or not from_start):
+                        following = list(islice(chain([frame], decoded), later))
+                        break
+                    frames.append(frame)
+                if len(frames) == needed or from_start:
+                    break
+                reach *= 8
+            show = Display(self.stream)
+            return Excerpt(
+                frames=[*map(show, list(frames)[-count:])],
+                later=[*map(show, following)],
+                fps=None if self.is_still else self._rate(list(frames)[-RATE_FRAMES:]),
+                seconds=max(self._seconds(frames[-1].pts) - start, 0),
+            )
 
-
-def _rate(stream: Any, frames: "deque[VideoFrame]") -> Fraction | None:
-    """The stated rate if these frames keep to it, which spares 29.97 from rounding; otherwise their own."""
-    stated = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
-    gaps = [b - a for a, b in pairwise(sorted(frame.time for frame in frames if frame.time is not None))]
-    gap = float(np.median(gaps[1 - _RATE_FRAMES :])) if gaps else 0
-    matching = [rate for rate in stated if not gap or abs(1 / rate - gap) < 0.02 * gap + 1e-3]
-    return matching[0] if matching else Fraction(1 / gap).limit_denominator(1001) if gap else None
-
-
-class _Display:
-    """Deinterlaces, converts colour, squares the pixels and turns the frame upright, at the first frame's size."""
-
-    def __init__(self, container: "InputContainer") -> None:
-        self.stream = container.streams.video[0]
-        self.size: tuple[int, int] | None = None
-        self.matrix = [1, 0, 0, 0, 1]  # the display matrix as far as its last entry that turns or mirrors
-        self.graphs: dict[tuple[Any, ...], Any] = {}
-
-    def __call__(self, frame: "VideoFrame") -> np.ndarray:
-        if self.size is None:
-            self.size = (round(frame.width * (self.stream.sample_aspect_ratio or 1)), frame.height)
-            if matrix := frame.side_data.get("DISPLAYMATRIX"):
-                self.matrix = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        key = (frame.width, frame.height, frame.format.name, frame.interlaced_frame, frame.colorspace, frame.color_trc)
-        if key not in self.graphs:
-            self.graphs[key] = self._graph(frame, *self.size)
-        self.graphs[key].push(frame)
-        rgb = self.graphs[key].pull().to_ndarray()
-        if rgb.dtype == np.uint16:
-            rgb = tone_map(rgb, frame.color_trc, wide_gamut=frame.color_primaries != _BT709)
-        a, b, _, c, d = self.matrix
-        if abs(b) > abs(a):
-            rgb, a, d = cv2.transpose(rgb), c, b
-        if a < 0 or d < 0:
-            rgb = cv2.flip(rgb, -1 if a < 0 and d < 0 else int(a < 0))
-        return np.ascontiguousarray(rgb)
-
-    def _graph(self, frame: "VideoFrame", width: int, height: int) -> Any:
+    def _open(self) -> "InputContainer":
         import av
 
-        graph, scale = av.filter.Graph(), f"w={width}:h={height}:flags=bicubic+accurate_rnd+full_chroma_int"
-        pixels = "rgb48le" if frame.color_trc in (PQ, HLG) else "rgb24"
-        if frame.colorspace == _UNTAGGED and (frame.width >= 1280 or frame.height > 576):
-            scale += ":in_color_matrix=bt709"  # as players assume for untagged HD
-        # One field is the picture at one moment; it needs no neighbouring frame, so the last frame works too.
-        steps = [("field", "top")] * frame.interlaced_frame + [("scale", scale), ("format", pixels)]
-        source = graph.add_buffer(
-            width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base or Fraction(1, 25)
-        )
-        graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink")).configure()
-        return graph
+        self.file.seek(0)
+        try:
+            # With no protocol allowed, a playlist or script cannot lead FFmpeg to other files or hosts.
+            options = {"protocol_whitelist": "none"}
+            return av.open(self.file, "r", container_options=options, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            raise self._unknown_kind(error.strerror) from error
+
+    def _unknown_kind(self, cause: str | None) -> ValueError:
+        suffix = self.path.suffix.lower()
+        if suffix and suffix not in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
+            return ValueError(f"{self.path} is not a video or image that can be read: {suffix} files are not supported")
+        return ValueError(f"{self.path} is not a video or image, or is damaged ({cause})")
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        import av
+
+        try:
+            yield
+        except (av.error.PatchWelcomeError, av.error.DecoderNotFoundError) as error:
+            raise ValueError(f"{self.path} uses a feature that FFmpeg does not support: convert it to H.264") from error
+        except av.FFmpegError as error:
+            raise self._unknown_kind(error.strerror) from error
+
+    def _rewind(self) -> None:
+        """Not every format can seek to its start, so its header is read anew."""
+        if not self.at_start:
+            self.container.close()
+            self.container, self.at_start = self._open(), True
+
+    def _seek(self, seconds: float) -> bool:
+        import av
+
+        flags = av.format.Flags(self.container.format.flags)
+        if not math.isfinite(seconds) or not self.stream.time_base or av.format.Flags.no_timestamps in flags:
+            return False
+        self.at_start = False
+        try:
+            self.container.seek(int(seconds / self.stream.time_base), stream=self.stream)
+        except av.FFmpegError:
+            return False
+        return True
+
+    def _main_track(self) -> "VideoStream":
+        """Of the tracks that move, the default one or else the largest. A cover is not always marked as one."""
+        from av.stream import Disposition
+
+        covers = Disposition.attached_pic | Disposition.timed_thumbnails
+        tracks = [stream for stream in self.container.streams.video if not stream.disposition & covers]
+        if not tracks:
+            raise ValueError(f"{self.path} has no video stream")
+        packets: Counter[int] = Counter()
+        if len(tracks) > 1:
+            self.at_start = False
+            demuxed = islice(self.container.demux(tracks), _PACKETS_TO_CHOOSE)
+            packets.update(packet.stream.index for packet in demuxed if packet.size)
+
+        def rank(track: "VideoStream") -> tuple[bool, bool, int]:
+            pixels = track.width * track.height if track.codec_context else 0
+            return packets[track.index] > 1, Disposition.default in track.disposition, pixels
+
+        track = max(tracks, key=rank)
+        if track.codec_context is None:
+            raise ValueError(f"{self.path} has a video codec that is not supported: convert it to H.264")
+        if track.codec_context.name in _TEXT_CODECS:
+            raise self._unknown_kind("it holds text")
+        return track
+
+    def _seconds(self, stamp: int | None) -> float:
+        return float((stamp or 0) * (self.stream.time_base or 0))
+
+    def _start(self) -> float:
+        return self._seconds(self.stream.start_time)
+
+    def _duration(self) -> float:
+        return self._seconds(self.stream.duration) or (self.container.duration or math.inf) / 1e6
+
+    def _packets(self) -> Iterator["Packet"]:
+        """Those of every track. An empty one repeats a frame or marks the end, and would flush a decoder."""
+        self.at_start = False
+        return (packet for packet in self.container.demux() if packet.size)
+
+    def _decode(self) -> Iterator["VideoFrame"]:
+        """Decode from the next key frame on, and refuse a file that is damaged there or ends early."""
+        from_start, count = self.at_start, 0
+        for frame in self._decoded_packets():
+            if frame.is_corrupt:  # FFmpeg had to patch it up
+                raise ValueError(f"{self.path} is damaged near {self._seconds(frame.pts):.1f} s")
+            count += 1
+            yield frame
+        if from_start and not count:
+            raise ValueError(f"{self.path} has no frames, or is damaged")
+
+    def _decoded_packets(self) -> Iterator["VideoFrame"]:
+        decoder, reached = self._decoder(), -math.inf
+        started = self.kind == "swf"  # which marks no key frames
+        since_break: list[Packet] = []
+        for packet in self._packets():
+            reached = max(reached, _end_of(packet))
+            if packet.stream.index != self.index or not (started := started or packet.is_keyframe):
+                continue
+            if packet.is_keyframe and self.kind == "mpegts":
+                since_break.clear()
+            if since_break or packet.is_corrupt:
+                since_break.append(packet)
+            if len(since_break) > (_PACKETS_TO_JOIN if self.kind == "mpegts" else 0):
+                break
+            yield from decoder.decode(packet)
+        if since_break:
+            raise ValueError(f"{self.path} is truncated or damaged near {self._seconds(since_break[0].pts):.1f} s")
+        yield from decoder.decode(None)
+        self._check_complete(reached)
+
+    def _decoder(self) -> "VideoCodecContext":
+        import av
+
+        decoder = self.stream.codec_context
+        tags = {key.lower(): value for key, value in self.stream.metadata.items()}
+        if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
+            decoder = cast("VideoCodecContext", av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r"))
+        if not decoder.is_open:
+            decoder.thread_type = "AUTO"
+            if decoder.codec.intra_only:  # with other codecs, this also objects to starting anywhere but the start
+                decoder.options = {"err_detect": "explode"}
+        return decoder
+
+    def _check_complete(self, reached: float) -> None:
+        if self.kind not in _STATES_ITS_LENGTH:
+            return
+        promised = (self.container.duration or 0) / 1e6
+        if self.kind == "avi":  # its duration is recomputed from what is left
+            promised = self._seconds(self.stream.frames)
+        enough = promised - max(0.25, 3 / float(self.stream.guessed_rate or 1))
+        if reached < enough:  # what lasts longest, such as a subtitle, may begin before the place that was sought
+            self._rewind()
+            reached = max(map(_end_of, self._packets()), default=-math.inf)
+        if -math.inf < reached < enough:
+            raise ValueError(f"{self.path} is truncated: it ends at {reached:.1f} s of {promised:.1f} s")
+
+    def _rate(self, frames: Sequence["VideoFrame"]) -> Fraction | None:
+        stated = [Fraction(rate) for rate in (self.stream.guessed_rate, self.stream.average_rate) if rate]
+        gaps = self._gaps([frame.pts for frame in frames])
+        if gaps and median_high(gaps) > PAUSE:  # a screen recording that ends idle: look for when it last moved
+            self._rewind()
+            gaps = self._gaps([packet.pts for packet in self._packets() if packet.stream.index == self.index]) or gaps
+        return frame_rate(gaps, stated)
+
+    def _gaps(self, stamps: Sequence[int | None]) -> list[float]:
+        known = sorted(stamp for stamp in stamps if stamp is not None)
+        return [self._seconds(after - before) for before, after in pairwise(known)]
+
+
+def _end_of(packet: "Packet") -> float:
+    stamp = packet.pts if packet.pts is not None else packet.dts
+    if stamp is None or not packet.time_base:
+        return -math.inf
+    return float((stamp + (packet.duration or 0)) * packet.time_base)

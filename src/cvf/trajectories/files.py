@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from cvf.media import MediaInput, Size, WidthHeight, atomic
-from cvf.media.array_files import ARRAY_SUFFIXES, stored_arrays
+from cvf.media.array_files import stored_arrays
 from cvf.media.reading import existing
+from cvf.media.suffixes import ARRAY_SUFFIXES
 from cvf.trajectories.arrays import stored_paths
 from cvf.trajectories.points import Trajectories, Trajectory, check_trajectories, given_size, rescaled, short
 from cvf.trajectories.tables import read_records, read_text
