@@ -52,6 +52,11 @@ def test_predict_with_context_slow_motion_and_a_drag():
     np.testing.assert_allclose(follow(frames[4:], (50, 50)), (50, 60), atol=1.5)
 
 
+def test_a_smaller_result():
+    run("predict clip.mp4 -o out.webp --frames 3 --size 64 --quality low")
+    assert read_clip("out.webp").frames.shape == (3, 48, 64, 3)
+
+
 def test_motion_transfer_can_be_saved_and_replayed(tmp_path):
     run("animate photo.png --motion-from clip.mp4 --frames 7 -o first --save-trajectories paths.json")
     run("animate photo.png --trajectories paths.json --frames 7 -o second")

@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 
 def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
-    parser.add_argument("-o", "--output", required=True, help=".mp4, .webm, .gif, or a new folder for PNG frames")
+    parser.add_argument(
+        "-o", "--output", required=True, help=".mp4, .mov, .mkv, .webm, .gif, .webp, or a new folder for PNG frames"
+    )
+    parser.add_argument(
+        "--quality", choices=("low", "medium", "high", "best"), default="high", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--size", type=_size_limit, metavar="N|WxH", help="shrink the result to this longest side, or to fit in WxH"
+    )
     parser.add_argument("--frames", type=COUNT, default=frames, help="how many to make (default: %(default)s)")
     parser.add_argument(
         "--drag", action="append", default=[], metavar="X,Y:X,Y", help="a path in pixels; one point pins"
@@ -45,6 +53,13 @@ def _width_height(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"\s*([1-9]\d*)\s*[xX,]\s*([1-9]\d*)\s*", text)):
         raise ArgumentTypeError(f"must be a width and a height such as 640x360, got {text!r}")
     return int(sides[1]), int(sides[2])
+
+
+def _size_limit(text: str) -> tuple[int, int]:
+    sides = _width_height(f"{text}x{text}" if text.isdecimal() and int(text) else text)
+    if min(sides) < 2:
+        raise ArgumentTypeError(f"must be at least 2 pixels, got {text!r}")
+    return sides
 
 
 def check_files(args: Namespace, *others: str | None) -> None:
@@ -91,6 +106,8 @@ def write(
     if args.draw_paths and trajectories:
         paths = positions(check_trajectories(trajectories), total)
         frames = (draw_paths(frame, paths, now) for now, frame in enumerate(frames, 1))
-    path = write_video(chain(context if args.include_context else (), frames), args.output, args.fps or fps)
+    if args.include_context:
+        frames = chain(context, frames)
+    path = write_video(frames, args.output, args.fps or fps, quality=args.quality, size=args.size)
     if not args.quiet:
         print(f"Wrote {path}")

@@ -1,6 +1,7 @@
 """Files and arrays in, frames out, and back."""
 
 from cvf.media.clips import Clip
+from cvf.media.encoders import Quality
 from cvf.media.framing import Framing, Size, WidthHeight, picture_box, resize
 from cvf.media.overlays import draw_paths, flow_to_rgb
 from cvf.media.reading import MediaInput, iter_frames, read_batch, read_clip
