@@ -26,7 +26,7 @@ SEED = number(int, 0, 2**63 - 1)
 
 
 def add_model(parser: ArgumentParser, default: str) -> None:
-    parser.add_argument("--model", default=default, help="bundled name, folder or Hub id (default: %(default)s)")
+    parser.add_argument("--model", default=default, help=f"bundled name, folder or Hub id (default: {default})")
     parser.add_argument("--device", default="cpu", help="such as cuda (default: %(default)s)")
 
 

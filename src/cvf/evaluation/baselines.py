@@ -5,6 +5,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+_DAMPING = 0.8
+_FLOW_BLUR = 4  # pixels
+
 
 def copy_last(frame: np.ndarray, count: int) -> np.ndarray:
     return np.broadcast_to(frame, (count, *frame.shape))
@@ -16,28 +19,42 @@ def damped_flow(context: np.ndarray, count: int) -> np.ndarray:
     if len(greys) < 2 or min(greys[0].shape) < 32:  # too little for optical flow
         return copy_last(context[-1], count)
     estimator = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    recent = np.mean([estimator.calc(later, earlier, None) for earlier, later in pairwise(greys)], 0)
-    recent = cv2.GaussianBlur(recent, (0, 0), 4)
-    offsets, frames = np.zeros_like(recent), []
-    for age in range(1, count + 1):
-        offsets = 0.8**age * recent + _pull(offsets, 0.8**age * recent)
-        frames.append(_pull(context[-1], offsets))
-    return np.stack(frames)
+    flows = [estimator.calc(later, earlier, None) for earlier, later in pairwise(greys)]
+    recent = cv2.GaussianBlur(sum(flows[1:], flows[0]) / len(flows), (0, 0), _FLOW_BLUR)
+    recent = np.stack(cv2.split(recent))  # planes of x and y, which OpenCV warps twice as fast as pairs
+    grid, frames = _grid(context[-1]), np.empty((count, *context.shape[1:]), np.uint8)
+    offsets: np.ndarray | None = None
+    positions = np.empty_like(recent)  # reused, since at 4K a new array costs more than the sum in it
+    for index in range(count):
+        velocity = _DAMPING ** (index + 1) * recent
+        if offsets is not None:
+            np.add(grid, velocity, out=positions)
+            for plane, offset in zip(velocity, offsets):
+                plane += _pull(offset, positions)
+        offsets = velocity
+        frames[index] = _pull(context[-1], np.add(grid, offsets, out=positions))
+    return frames
 
 
 def rubber_sheet(image: np.ndarray, paths: np.ndarray) -> np.ndarray:
     """Each of `paths` `(T + 1, N, 2)` takes along a Gaussian neighbourhood of 5% of the long side."""
-    sigma, frames = 0.05 * max(image.shape), []
+    sigma, grid, frames = 0.05 * max(image.shape), _grid(image), []
     for now in paths[1:]:
         across, down = (
             np.exp(-(((np.arange(n)[:, None] - now[:, axis]) / sigma) ** 2) / 2)
             for axis, n in enumerate(image.shape[1::-1])
         )
         spread = [(down * values) @ across.T for values in (*(paths[0] - now).T, 1)]
-        frames.append(_pull(image, np.dstack(spread[:2]) / (spread[2][..., None] + 0.05)))
+        frames.append(_pull(image, grid + np.stack(spread[:2]) / (spread[2] + 0.05)))
     return np.stack(frames)
 
 
-def _pull(image: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    positions = offsets + np.indices(image.shape[:2])[::-1].transpose(1, 2, 0)
-    return cv2.remap(image, positions.astype(np.float32), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+def _grid(image: np.ndarray) -> np.ndarray:
+    """Each pixel's own x and y, `(2, H, W)`."""
+    height, width = image.shape[:2]
+    return np.indices((height, width), np.float32)[::-1]
+
+
+def _pull(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    x, y = positions.astype(np.float32, copy=False)
+    return cv2.remap(image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download
+from torch import Tensor
 
 from cvf.extras import require
 from cvf.media import to_tensor
@@ -51,15 +52,19 @@ def i3d_features(path: str | None, device: torch.device) -> Features:
     return features
 
 
+def imagenet_normalised(pixels: Tensor) -> Tensor:
+    mean, std = pixels.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
+    return (pixels - mean) / std
+
+
 def dino_features(device: torch.device) -> Features:
     """The clip's mean class token, for looks; and for motion, how much each patch feature changes between frames."""
     network = require("transformers", "dino").AutoModel.from_pretrained(DINO_REPO).to(device).eval()
-    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=device).view(2, 3, 1, 1)
 
     @torch.inference_mode()
     def features(video: np.ndarray) -> np.ndarray:
         pixels = F.interpolate(to_tensor(video, device), (154, 154), mode="bilinear", antialias=True)
-        tokens = network((pixels - mean) / std).last_hidden_state
+        tokens = network(imagenet_normalised(pixels)).last_hidden_state
         change = tokens[:, 1:].diff(dim=0).square().mean((0, 1)).sqrt()
         return torch.cat([tokens[:, 0].mean(0), 4 * change]).cpu().numpy()  # 4 gives both halves a like spread
 

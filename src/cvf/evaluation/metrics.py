@@ -1,36 +1,44 @@
 """Scores of uint8 videos `(T, H, W, 3)`, one value for each frame."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import combinations
 
 import cv2
 import numpy as np
-import torch
 
 from cvf.extras import require
 
 MAX_PSNR = 50.0
 
 
+def squared_error(made: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The field's MSE: a sum over the frame's pixels and channels, with values in [0, 1]."""
+    return np.array([cv2.norm(a, b, cv2.NORM_L2SQR) for a, b in zip(made, true, strict=True)]) / 255**2
+
+
+def absolute_error(made: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The field's MAE, summed in the same way."""
+    return np.array(_distances(made, true)) * true[0].size / 255
+
+
 def psnr(made: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """On RGB, capped so that a repeated frame does not score infinity."""
-    return np.minimum([cv2.PSNR(a, b) for a, b in zip(made, true, strict=True)], MAX_PSNR)
+    """On RGB."""
+    return psnr_of(squared_error(made, true) / true[0].size)
 
 
-def ssim(made: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """Wang et al.'s settings, on brightness."""
-    score = require("skimage.metrics", "evaluate").structural_similarity
-    options = {"data_range": 255, "gaussian_weights": True, "use_sample_covariance": False}
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # most of an evaluation's time is spent here
-        greys = ((_grey(frame).astype(np.float32) for frame in video) for video in (made, true))
-        return np.array(list(pool.map(partial(score, **options), *greys)))
+def psnr_of(mean_squared_error: np.ndarray) -> np.ndarray:
+    """For values in [0, 1], capped so that a repeated frame does not score infinity."""
+    return -10 * np.log10(np.maximum(mean_squared_error, 10 ** (-MAX_PSNR / 10)))
 
 
-def sharpness(made: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """Contrast between neighbouring pixels, over the truth's. Blur raises PSNR and lowers this."""
-    return np.array([(_contrast(a) + 1e-3) / (_contrast(b) + 1e-3) for a, b in zip(made, true, strict=True)])
+def contrast(video: np.ndarray) -> np.ndarray:
+    """The mean difference between neighbouring pixels, never quite zero. Blur raises PSNR and lowers this."""
+    return np.array([_distance(x[1:], x[:-1]) + _distance(x[:, 1:], x[:, :-1]) for x in video]) + 1e-3
+
+
+def is_grey(frame: np.ndarray) -> bool:
+    red, green, blue = cv2.split(frame)
+    return np.array_equal(red, green) and np.array_equal(red, blue)
 
 
 def crps(samples: Sequence[np.ndarray], true: np.ndarray) -> np.ndarray:
@@ -59,10 +67,6 @@ def interval(values: np.ndarray) -> np.ndarray:
 
 def _grey(frame: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-
-
-def _contrast(frame: np.ndarray) -> float:
-    return _distance(frame[1:], frame[:-1]) + _distance(frame[:, 1:], frame[:, :-1])
 
 
 def _distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -1,209 +1,191 @@
-"""Score a pipeline beside the baselines."""
+"""Score a pipeline, a function or saved predictions beside the baselines."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
+from torch import Tensor
 
-import cvf
+from cvf.data.cache import Source
 from cvf.data.layouts import read_layout
-from cvf.evaluation import baselines, frechet, metrics
-from cvf.evaluation.clips import NamedClip, read_clips
-from cvf.evaluation.report import Report, summarise
-from cvf.evaluation.sharing import map_shared
+from cvf.evaluation import frechet
+from cvf.evaluation.clips import MIN_SIDE, Clips
+from cvf.evaluation.lpips import LPIPS
+from cvf.evaluation.methods import Method, Prediction, PredictionFunction, task_of
+from cvf.evaluation.predictions import SavedPredictions, Videos
+from cvf.evaluation.report import Report
+from cvf.evaluation.scoring import Networks, score
+from cvf.evaluation.sharing import is_main_process, join_processes
+from cvf.evaluation.ssim import VARIANTS
 from cvf.extras import require
-from cvf.media import Framing, to_uint8
-from cvf.pipelines.animation import TrajectoryToVideoPipeline
+from cvf.media import Framing, Size, iter_frames
+from cvf.media.arrays import array_to_rgb, as_videos
+from cvf.media.suffixes import ARRAY_SUFFIXES
 from cvf.pipelines.base import CVFPipeline
 from cvf.pipelines.inputs import check_options
 from cvf.presets import EvaluationProtocol, get_preset
-from cvf.trajectories import extract_trajectories, positions
 
-_EXAMPLES = 4
-_PIXELS_AT_ONCE = 2**20
+Model = str | os.PathLike[str] | CVFPipeline | PredictionFunction | np.ndarray | Tensor
+
+_DISTANCES = ("lpips", "fvd", "dino")
+_RESERVED_NAMES = ("truth", "last seen", "copy", "damped flow", "rubber sheet", "black")
 
 
 def evaluate(
-    model: str | os.PathLike[str] | CVFPipeline,
-    data: str | os.PathLike[str],
+    model: Model | None,
+    data: Videos,
     *,
+    predictions: Videos | Mapping[str, Videos] | None = None,
     preset: str | None = None,
     layout: str | None = None,
     split: str = "test",
-    size: tuple[int, int] | None = None,
+    context: int | None = None,
+    horizon: int | None = None,
+    samples: int | None = None,
+    steps: int | None = None,
+    clips: int | None = None,
+    tracks: int | None = None,
+    seed: int | None = None,
+    size: Size | None = None,
+    ssim: Literal["wang", "srvp", "openstl"] | None = None,
+    keep_frozen: bool = False,
     distances: Sequence[str] = (),
     i3d: str | None = None,
-    **changes: int | None,
+    device: str | torch.device | None = None,
 ) -> Report:
     """Score `model` on `data`, under a preset's protocol: by default 5 -> 16 frames, or 1 -> 8 for an animator.
 
     Args:
+        model: A pipeline or its name; a function from the context, uint8 `(T, H, W, 3)`, and the horizon to that many
+            frames; an array of predictions; or None, to score only `predictions`.
+        data: Whatever training reads, an array of videos, or a list of videos.
+        predictions: For each video, the frames that follow its first `context`. A mapping names several sets of them.
+        steps: The pipeline's `num_inference_steps`.
         size: `(height, width)` to squash the videos to.
-        distances: Any of `"fvd"` and `"dino"`. Each downloads a network, unless `i3d` is the path of FVD's.
-        changes: To the protocol's `context`, `horizon`, `samples`, `steps`, `clips`, `tracks` or `seed`.
+        keep_frozen: Also score clips in which the picture stands still, as a benchmark's layout always does.
+        distances: Any of `"lpips"`, `"fvd"` and `"dino"`. Each downloads a network, unless `i3d` is the path of FVD's.
+        device: For those networks. By default the pipeline's, or the CPU.
     """
-    for module in ("skimage", "scipy", "matplotlib"):
+    for module in ("scipy", "matplotlib"):
         require(module, "evaluate")
-    pipe = model if isinstance(model, CVFPipeline) else CVFPipeline.from_pretrained(model)
-    animates = isinstance(pipe, TrajectoryToVideoPipeline)
-    row = get_preset(preset or ("drag-small" if animates else "predict-small"))
-    given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
-    check_options("np", **{name: value for name, value in given.items() if name != "seed"})
-    if "steps" in given:
-        given["num_inference_steps"] = given.pop("steps")
-    protocol = replace(row.protocol, **given)
-    if size:
-        check_options("np", height=size[0], width=size[1])
-        protocol = replace(protocol, framing=replace(protocol.framing or Framing(size), size=tuple(size)))  # type: ignore[arg-type]
-    if animates and (protocol.context, protocol.samples, protocol.num_inference_steps) != (1, 1, None):
-        raise ValueError("an animator sees 1 frame and draws no samples: context, samples and steps do not apply")
-    if unknown := set(distances) - {"fvd", "dino"}:
-        raise ValueError(f"unknown distance {min(unknown)!r}; there are fvd and dino")
-    if "fvd" in distances and protocol.context + protocol.horizon < frechet.I3D_MIN_FRAMES:
-        raise ValueError(f"FVD needs clips of at least {frechet.I3D_MIN_FRAMES} frames, context included")
+    join_processes()
+    about = {"model": _describe(model), "data": _describe(data), "preset": preset, "split": split}
+    named = _named(predictions, alone=model is None)
+    if _is_saved(model):
+        named, model = {"model": model} | named, None
+    if isinstance(model, str | os.PathLike):
+        model = CVFPipeline.from_pretrained(model)
+    task_class = task_of(model)
+    row = get_preset(preset or task_class.default_preset)
+    layout = layout or row.layout
+    sources = read_layout(os.fspath(data), layout, split) if isinstance(data, str | os.PathLike) else _in_memory(data)
+    is_folder = isinstance(data, str | os.PathLike) and Path(data).expanduser().is_dir()
+    is_benchmark = isinstance(data, str | os.PathLike) and layout not in (None, "folder")
+    saved = {name: SavedPredictions(videos, sources, is_folder) for name, videos in named.items()}
 
-    sources = read_layout(os.fspath(data), layout or row.layout, split)
-    features = {
-        name: frechet.i3d_features(i3d, pipe.device) if name == "fvd" else frechet.dino_features(pipe.device)
-        for name in distances
-    }
-    report = score_clips(pipe, read_clips(sources, protocol), protocol, features)
-    named = os.fspath(model) if not isinstance(model, CVFPipeline) else type(model).__name__
-    report.protocol |= {
-        "model": named,
-        "data": os.fspath(data),
-        "preset": preset,
-        "layout": layout or row.layout,
-        "split": split,
-    }
+    counts = {"context": context, "horizon": horizon, "samples": samples, "clips": clips, "tracks": tracks}
+    check_options("np", steps=steps, **counts)
+    changes = counts | {"num_inference_steps": steps, "seed": seed, "ssim": ssim}
+    protocol = _protocol(row.protocol, changes, size)
+    if saved and not preset:
+        protocol = replace(protocol, horizon=horizon or next(iter(saved.values())).length())
+        if not context and task_class is Prediction:
+            protocol = replace(protocol, context=_evident_context(sources, protocol))
+    task = task_class(protocol)
+
+    models: dict[str, Method] = {}
+    if isinstance(model, CVFPipeline):
+        made = task.pipeline(model)
+        models["model"], device = made.method, device or model.device
+        about |= made.settings | {"device": str(model.device), "dtype": str(model.dtype)}
+    elif callable(model):
+        models["model"] = Prediction(protocol).function(model)
+    elif model is not None or not saved:
+        raise TypeError(f"expected a pipeline, its name, a function or predictions, got {type(model).__name__}")
+    for name, each in saved.items():
+        if name in models or name in _RESERVED_NAMES:
+            raise ValueError(f"the table has a row {name!r} of its own: give those predictions another name")
+        models[name] = partial(each.future, framing=protocol.framing)
+
+    networks = _load_networks(distances, protocol, i3d, torch.device(device or "cpu"))
+    chosen = Clips(sources, protocol, keep_frozen=keep_frozen or is_benchmark, openings_only=bool(saved))
+    report = score(models, task, chosen, networks, progress=True)
+    if report is None or is_main_process():
+        chosen.skipped.report(chosen.videos_read)  # raises if that is all of them
+    assert report is not None
+    report.protocol |= about | {"layout": layout, "keep_frozen": chosen.keep_frozen}
+    report.protocol["predictions"] = {name: _describe(videos) for name, videos in named.items()}
     return report
 
 
-def score_clips(
-    pipe: CVFPipeline,
-    clips: Iterable[NamedClip],
-    protocol: EvaluationProtocol,
-    features: dict[str, frechet.Features] | None = None,
-    progress: bool = True,
-) -> Report:
-    animates, features = isinstance(pipe, TrajectoryToVideoPipeline), features or {}
-    if not animates and protocol.num_inference_steps is None:
-        protocol = replace(protocol, num_inference_steps=pipe.steps_for(protocol.samples))
-    rows: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-    vectors: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
-    names: list[str] = []
-    examples: list[dict[str, np.ndarray]] = []
-
-    def score(numbered: tuple[int, NamedClip]) -> dict[str, Any]:
-        number, (name, clip) = numbered
-        context, true = clip[: protocol.context], clip[protocol.context :]
-        if min(clip.shape[1:3]) < 11:
-            raise ValueError(f"{name} is smaller than SSIM's window of 11 pixels")
-        paths = _true_paths(clip, protocol) if animates else None
-        made = _animate(pipe, clip[0], paths) if paths is not None else _predict(pipe, context, protocol, number)
-        scores = {method: _scores(samples, true) for method, samples in made.items()}
-        if paths is not None:
-            for method, samples in made.items():
-                scores[method]["point_error"] = metrics.point_error(clip[0], samples[0], paths)
-        embedded = {
-            (distance, method): [embed(np.concatenate([context, sample])) for sample in samples]
-            for distance, embed in features.items()
-            for method, samples in ({"truth": [true]} | made).items()
-        }
-        example = {"last seen": context[-1:], "truth": true} | {method: samples[0] for method, samples in made.items()}
-        return {
-            "name": name,
-            "scores": scores,
-            "vectors": embedded,
-            "examples": [example] if number < _EXAMPLES else [],
-        }
-
-    bar = tqdm(clips, "Scoring", protocol.clips, disable=None if progress else True, leave=False)
-    for result in map_shared(score, enumerate(bar)):
-        names.append(result["name"])
-        examples += result["examples"]
-        for method, row in result["scores"].items():
-            for metric, values in row.items():
-                rows[method][metric].append(values)
-        for key, found in result["vectors"].items():
-            vectors[key] += found
-
-    record = asdict(protocol) | {"clips": len(names), "clip_names": names, "cvf": cvf.__version__}
-    record["steps"] = record.pop("num_inference_steps")
-    record |= {"device": str(pipe.device), "dtype": str(pipe.dtype), "max_psnr": metrics.MAX_PSNR}
-    if not animates:
-        record["scheduler"] = {key: value for key, value in pipe.scheduler.config.items() if not key.startswith("_")}
-    scores = {
-        method: {metric: summarise(np.stack(values)) for metric, values in row.items()} for method, row in rows.items()
-    }
-    return Report(
-        record, scores, {distance: _distances(vectors, distance, list(rows)) for distance in features}, examples
-    )
+def _is_saved(model: object) -> TypeGuard[Videos]:
+    if isinstance(model, str | os.PathLike):
+        return Path(model).suffix.lower() in ARRAY_SUFFIXES
+    return isinstance(model, np.ndarray | Tensor)
 
 
-def _scores(samples: Sequence[np.ndarray], true: np.ndarray) -> dict[str, np.ndarray]:
-    """For each frame. The best sample is the one with the best mean over the clip, chosen for each metric."""
-    scores = {}
-    for metric in (metrics.psnr, metrics.ssim):
-        values = np.stack([metric(sample, true) for sample in samples])
-        scores[metric.__name__] = values.mean(0)
-        if len(samples) > 1:
-            scores[f"best_{metric.__name__}"] = values[values.mean(1).argmax()]
-    return scores | {"crps": metrics.crps(samples, true), "sharpness": metrics.sharpness(samples[0], true)}
+def _named(predictions: Videos | Mapping[str, Videos] | None, alone: bool) -> dict[str, Videos]:
+    if predictions is None or isinstance(predictions, Mapping):
+        return dict(predictions or {})
+    return {"model" if alone else "predictions": predictions}
 
 
-def _predict(pipe: Any, context: np.ndarray, protocol: EvaluationProtocol, clip: int) -> dict[str, list[np.ndarray]]:
-    seeds = np.random.default_rng([protocol.seed, clip]).integers(2**62, size=protocol.samples).tolist()
-    samples, at_once = [], max(1, min(32, _PIXELS_AT_ONCE // context[0, ..., 0].size))
-    for start in range(0, len(seeds), at_once):
-        generators = [torch.Generator().manual_seed(seed) for seed in seeds[start : start + at_once]]
-        frames = pipe.stream(
-            context,
-            protocol.horizon,
-            num_inference_steps=protocol.num_inference_steps,
-            num_videos_per_prompt=len(generators),
-            generator=generators,
-            output_type="pt",
-        )
-        samples += list(np.stack([to_uint8(frame).reshape(-1, *context.shape[1:]) for frame in frames], 1))
-    still, damped = baselines.copy_last(context[-1], protocol.horizon), baselines.damped_flow(context, protocol.horizon)
-    return {"model": samples, "copy": [still], "damped flow": [damped]}
+def _describe(given: object) -> str | None:
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    return None if given is None else getattr(given, "__name__", type(given).__name__)
 
 
-def _true_paths(clip: np.ndarray, protocol: EvaluationProtocol) -> np.ndarray:
-    """Tracks of the real clip; where it has none, one pin in its middle."""
-    found = extract_trajectories(
-        clip, protocol.tracks, num_frames=protocol.horizon, min_displacement=0, seed=protocol.seed
-    )
-    return positions(
-        [np.array(points) for points in found or [[(clip.shape[2] // 2, clip.shape[1] // 2)]]], protocol.horizon
-    )
+def _in_memory(data: np.ndarray | Tensor | Sequence[Any]) -> list[Source]:
+    def frames_of(video: np.ndarray | Tensor) -> Iterator[np.ndarray]:
+        return (array_to_rgb(frame[None])[0] for frame in video)
+
+    if isinstance(data, np.ndarray | Tensor):
+        readers = [partial(frames_of, video) for video in as_videos(data)]  # type: ignore[type-var]
+    elif not (readers := [partial(iter_frames, video) for video in data]):
+        raise ValueError("the list of videos is empty")
+    return [Source(f"video {index}", "", read) for index, read in enumerate(readers)]
 
 
-def _animate(pipe: Any, image: np.ndarray, paths: np.ndarray) -> dict[str, list[np.ndarray]]:
-    frames = np.stack(
-        [to_uint8(frame) for frame in pipe.stream(image, paths.swapaxes(0, 1), len(paths) - 1, output_type="pt")]
-    )
-    return {
-        "model": [frames],
-        "copy": [baselines.copy_last(image, len(frames))],
-        "rubber sheet": [baselines.rubber_sheet(image, paths)],
-    }
+def _protocol(protocol: EvaluationProtocol, changes: dict[str, Any], size: Size | None) -> EvaluationProtocol:
+    protocol = replace(protocol, **{name: value for name, value in changes.items() if value is not None})
+    if protocol.ssim not in VARIANTS:
+        raise ValueError(f"unknown SSIM {protocol.ssim!r}; there are {', '.join(VARIANTS)}")
+    if size is None:
+        return protocol
+    height, width = size
+    check_options("np", height=height, width=width)
+    if min(size) < MIN_SIDE:
+        raise ValueError(f"scores need {MIN_SIDE} pixels each way, got the size {size}")
+    return replace(protocol, framing=replace(protocol.framing or Framing(size), size=(height, width)))
 
 
-def _distances(vectors: dict[tuple[str, str], list[np.ndarray]], distance: str, methods: list[str]) -> dict[str, Any]:
-    """Each method against the truth; and one half of the truth against the other, which shows what few clips cost."""
-    true = np.stack(vectors[distance, "truth"])
-    values = {method: frechet.frechet_distance(np.stack(vectors[distance, method]), true) for method in methods}
-    floor = frechet.frechet_distance(true[::2], true[1::2]) if len(true) >= 4 else None
-    return {
-        "values": values,
-        "real_floor": floor,
-        "real_clips": len(true),
-        "model_clips": len(vectors[distance, "model"]),
-    }
+def _evident_context(videos: Sequence[Source], protocol: EvaluationProtocol) -> int:
+    """Predictions do not say what they were made from, and a wrong guess would score them against the wrong frames."""
+    usual = (protocol.context, protocol.horizon)
+    lengths = (sum(1 for _ in islice(video.frames(), protocol.horizon + max(usual) + 1)) for video in videos)
+    rest = next((length - protocol.horizon for length in lengths if length > protocol.horizon), None)
+    if rest is None or rest not in usual:
+        raise ValueError("pass --context: how many of each video's first frames the predictions were made from")
+    return rest
+
+
+def _load_networks(
+    distances: Sequence[str], protocol: EvaluationProtocol, i3d: str | None, device: torch.device
+) -> Networks:
+    if unknown := set(distances) - set(_DISTANCES):
+        raise ValueError(f"unknown distance {min(unknown)!r}; there are {', '.join(_DISTANCES)}")
+    features = {}
+    if "fvd" in distances:
+        if protocol.context + protocol.horizon < frechet.I3D_MIN_FRAMES:
+            raise ValueError(f"FVD needs clips of at least {frechet.I3D_MIN_FRAMES} frames, context included")
+        features["fvd"] = frechet.i3d_features(i3d, device)
+    if "dino" in distances:
+        features["dino"] = frechet.dino_features(device)
+    return Networks(LPIPS(device) if "lpips" in distances else None, features)

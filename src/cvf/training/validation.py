@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from cvf.data.cache import CachedVideo
-from cvf.evaluation.clips import cached_clips
+from cvf.data.cache import CachedVideo, Source
+from cvf.evaluation.clips import Clips
+from cvf.evaluation.methods import task_of
 from cvf.evaluation.metrics import psnr
-from cvf.evaluation.run import score_clips
+from cvf.evaluation.scoring import Networks, score
 from cvf.evaluation.sharing import map_shared
-from cvf.media import to_tensor, to_uint8, write_video
+from cvf.media import Framing, to_tensor, to_uint8, write_video
 from cvf.models.frame_autoencoders import FrameAutoencoder
 from cvf.pipelines.base import CVFPipeline
 from cvf.presets import EvaluationProtocol
@@ -43,11 +44,15 @@ def pipeline_validation(pipe: CVFPipeline, protocol: EvaluationProtocol) -> Vali
         longest = max(stop - start for video in videos for start, stop in video.shots)
         context = min(protocol.context, longest - 1)
         horizon = min(protocol.horizon, longest - context)
-        fitted = replace(protocol, context=context, horizon=horizon, samples=1, clips=_CLIPS)
-        report = score_clips(pipe, cached_clips(videos, fitted), fitted, progress=False)
+        framing = Framing(videos[0].size)
+        fitted = replace(protocol, context=context, horizon=horizon, samples=1, clips=_CLIPS, framing=framing)
+        task = task_of(pipe)(fitted)
+        clips = Clips([Source(video.name, video.digest, video.frames) for video in videos], fitted)
+        if not (report := score({"model": task.pipeline(pipe).method}, task, clips, Networks(), progress=False)):
+            return None
         scores = {
             f"{metric} {method}": row[metric]["mean"]
-            for metric in ("psnr", "ssim")
+            for metric in ("psnr", "ssim", "mse")
             for method, row in report.scores.items()
         }
         return Validated(scores, [np.concatenate([shown["truth"], shown["model"]], 2) for shown in report.examples])

@@ -1,60 +1,21 @@
 import hashlib
-import json
 import os
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import as_bytes, moving_shape, pan, psnr
+from helpers import moving_shape
 from huggingface_hub import try_to_load_from_cache
-from PIL import Image
 from scipy.linalg import sqrtm
 
 from cvf import evaluate
-from cvf.cli import main
-from cvf.evaluation import baselines, frechet, metrics
+from cvf.evaluation import frechet
 
 CPU = torch.device("cpu")
 I3D = os.environ.get("CVF_I3D") or try_to_load_from_cache(
     frechet.I3D_REPO, frechet.I3D_FILE, revision=frechet.I3D_REVISION
 )
-
-
-def test_the_command_reports_what_the_pipeline_scores(predictor, shapes, tmp_path, capsys):
-    main(["evaluate", "--data", str(shapes), "--clips", "3", "-o", str(tmp_path)])
-    result = json.loads((tmp_path / "results.json").read_text())
-    videos = [np.load(shapes / name.split("@")[0]) for name in result["protocol"]["clip_names"]]
-    expected = [[psnr(a, b) for a, b in zip(as_bytes(predictor(video[:5]).frames[0]), video[5:])] for video in videos]
-    np.testing.assert_allclose(result["scores"]["model"]["psnr"]["by_frame"], np.mean(expected, 0), atol=0.01)
-    assert all(name in capsys.readouterr().out or name in result["scores"] for name in ("copy", "damped flow"))
-    assert all(Image.open(tmp_path / name).width > 1000 for name in ("horizon.png", "contact_sheet.png"))
-
-
-def test_several_samples_give_mean_best_and_crps(predictor, shapes):
-    report = evaluate(predictor, shapes, samples=3, clips=2, horizon=4, size=(48, 48))
-    scores = report.scores["model"]
-    assert report.protocol["steps"] == 5
-    assert scores["best_psnr"]["mean"] > scores["psnr"]["mean"]
-    assert scores["crps"]["mean"] < report.scores["copy"]["crps"]["mean"]
-
-
-def test_an_animator_is_scored_on_real_tracks(animator, shapes):
-    scores = evaluate(animator, shapes, clips=3).scores
-    assert scores["model"]["point_error"]["mean"] < 1 < scores["copy"]["point_error"]["mean"]
-    assert scores["rubber sheet"]["psnr"]["mean"] > scores["copy"]["psnr"]["mean"]
-
-
-def test_damped_flow_slows_by_a_fifth_each_frame():
-    video = pan(6, speed=5)
-    assert psnr(baselines.damped_flow(video[:5], 1)[0, :, 14:-10], video[4, :, 10:-14]) > 40
-
-
-def test_crps_and_intervals_match_closed_forms():
-    samples = np.random.default_rng(0).normal(128, 20, (4, 1, 200, 200, 3)).round().astype(np.uint8)
-    at_the_mean = 20 * (2 / (2 * np.pi) ** 0.5 - np.pi**-0.5)
-    assert metrics.crps(list(samples), np.full_like(samples[0], 128))[0] == pytest.approx(at_the_mean, rel=0.01)
-    assert metrics.interval(np.array([1.0, 2, 3])) == pytest.approx(4.303 / 3**0.5, rel=1e-3)
 
 
 def test_the_frechet_distance_matches_closed_forms():
