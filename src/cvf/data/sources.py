@@ -87,7 +87,7 @@ class _Search:
         for folder, files in walk(self.root):
             for source in self._in_folder(folder, files):
                 sources.setdefault(source.version, source)
-        if self.left_out:
+        if self.left_out and (sources or ".parquet" not in self.left_out):  # those are read as a data set
             kinds = ", ".join(f"{count} {suffix}" for suffix, count in self.left_out.most_common())
             logger.info("Left out files that are not videos, runs of frames or arrays: %s.", kinds)
         return list(sources.values())

@@ -48,7 +48,7 @@ def in_order(paths: Iterable[Path]) -> list[Path]:
     counters = _fractions_are_counters(paths)
 
     def key(path: Path) -> tuple[list[str | tuple[Decimal, int]], str]:
-        parts = _NUMBER.split(path.stem.lower())
+        parts = _NUMBER.split(path.name.lower())
         return [_value(part, counters) if index % 2 else part for index, part in enumerate(parts)], path.name
 
     return sorted(paths, key=key)

@@ -61,7 +61,7 @@ class VideoFile:
         self.size = (max(self.stream.height, 1), max(width, 1))  # some headers leave it to the first frame
         check_frame_size(*self.size)
         self.kind = self.container.format.name.split(",")[0]
-        self.is_still = path.suffix.lower() in IMAGE_SUFFIXES and self.kind.endswith(("_pipe", "image2"))
+        self.is_still = self.kind.endswith(("_pipe", "image2")) and path.suffix.lower() not in VIDEO_SUFFIXES
 
     @property
     def stream(self) -> "VideoStream":

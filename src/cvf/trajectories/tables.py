@@ -3,8 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ _X, _Y = ("x", "posx", "xpos", "positionx", "xposition"), ("y", "posy", "ypos", 
 _TRACK = ("trackid", "track", "trajectoryid", "trajectory", "pathid", "path", "particle", "objectid", "pointid", "id")
 _TIME = ("frame", "frameid", "frameindex", "frameidx", "framenumber", "t", "time", "timestamp", "step")
 _IGNORED = ("", "index", "visible", "visibility", "occluded", "confidence", "score", "likelihood")
+_DECIMAL_COMMA = re.compile(r"\d,(?!\d{3}\b)\d|\d{3},\d")  # which cannot be one between thousands
+_JUMP = 2  # times the longest other step
 _MOST_STEPS_PER_ROW = 64  # in resampling, however close two rows are in time
 
 
@@ -26,7 +27,7 @@ class _Row(NamedTuple):
 
 def read_text(text: str) -> list[np.ndarray]:
     """Lines of `x,y`, which are one trajectory, or a table whose header names its columns."""
-    lines = {number: line for number, line in enumerate(text.splitlines(), 1) if not line.lstrip().startswith("#")}
+    lines = {number: line for number, line in enumerate(text.splitlines(), 1) if not _is_comment(line)}
     filled = {number: line for number, line in lines.items() if re.search(r"\w", line)}
     if not filled:
         return []
@@ -36,21 +37,26 @@ def read_text(text: str) -> list[np.ndarray]:
     names = [_column(cell) for cell in table[header_line]] if header_line else ["x", "y"]
     if names.count("x") > 1:
         raise ValueError("it has several x columns: give each point a row, with the columns track, x and y")
+    body = {
+        number: cells for number, cells in table.items() if number > header_line and cells != table.get(header_line)
+    }
+    decimal_commas = delimiter == ";" or (delimiter != "," and _DECIMAL_COMMA.search(text))
     rows = []
-    for number, cells in table.items():
-        if number <= header_line or cells == table.get(header_line):
-            continue
+    for number, cells in body.items():
         if any(cells[len(names) :]) or len(cells) < 2:
             raise ValueError(
                 f"line {number} is {short(filled[number])}: write x,y on each line, "
                 "or add a header that names the columns, such as track,frame,x,y"
             )
-        if delimiter != ",":  # as spreadsheets write it where the comma marks decimals
+        if _column(cells[0]) in ("total", "sum"):
+            raise ValueError(f"line {number} is a total and not a point: remove it")
+        if decimal_commas:
             cells = [cell.replace(",", ".") for cell in cells]
         rows.append(_Row(f"line {number}", dict(zip(names, cells))))
-    if not _first_of(_TRACK, names):
-        _refuse_blocks([number for number in lines if number > header_line], filled)
-    return _trajectories(rows)
+    trajectories = _trajectories(rows)
+    if trajectories and not _first_of(_TRACK + _TIME, names):
+        _refuse_blocks(trajectories[0], list(body), lines.keys() - filled.keys())
+    return trajectories
 
 
 def read_records(records: Sequence[Mapping[str, object]]) -> list[np.ndarray]:
@@ -62,9 +68,18 @@ def read_records(records: Sequence[Mapping[str, object]]) -> list[np.ndarray]:
     return _trajectories(rows)
 
 
+def _is_comment(line: str) -> bool:
+    """NumPy writes its header as a comment, and a spreadsheet's errors look like one."""
+    if not line.lstrip().startswith("#") or re.match(r"#(N/A|[A-Z/0]+[!?]|#+[,;\t])", line):
+        return False
+    words = {_column(word) for word in re.split(r"[,;\s]", line)}
+    return not (_has_x_and_y(words) and words <= {*_X, *_Y, *_TRACK, *_TIME, *_IGNORED})
+
+
 def _split(line: str, delimiter: str | None) -> list[str]:
+    line = re.sub(r"^\s*(?:#|[(\[]([^()\[\]]*)[)\]],?\s*$)", r"\1", line)  # a header's #, or brackets around a point
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if delimiter else line.split()
-    return [cell.strip().strip("()[]") for cell in cells]
+    return [cell.strip() for cell in cells]
 
 
 def _column(name: str) -> str:
@@ -80,13 +95,16 @@ def _has_x_and_y(names: Iterable[str]) -> bool:
     return bool(_first_of(_X, names) and _first_of(_Y, names))
 
 
-def _refuse_blocks(numbers: Sequence[int], filled: Mapping[int, str]) -> None:
-    """Some tools end a trajectory with an empty line, and to others it means nothing. Double spacing is harmless."""
-    rows = [(index, number) for index, number in enumerate(numbers) if number in filled]
-    after_gaps = [number for (before, _), (index, number) in pairwise(rows) if index > before + 1]
-    if 0 < len(after_gaps) < len(rows) - 1:
+def _refuse_blocks(points: np.ndarray, line_numbers: Sequence[int], empty_lines: Container[int]) -> None:
+    """Some tools end a trajectory with an empty line. It may mean that if the point jumps there, or blocks match."""
+    at_gap = np.array([number - 1 in empty_lines for number in line_numbers[1:]], bool)
+    if at_gap.all() or not at_gap.any():
+        return
+    steps, starts = np.linalg.norm(np.diff(points, axis=0), axis=1), np.flatnonzero(at_gap) + 1
+    lengths = np.diff([0, *starts, len(points)])
+    if steps[at_gap].max() > _JUMP * steps[~at_gap].max() or np.ptp(lengths) == 0:
         raise ValueError(
-            f"the empty line before line {after_gaps[0]} may start a new trajectory: "
+            f"the empty line before line {line_numbers[starts[0]]} may start a new trajectory: "
             "remove it, or tell the trajectories apart with the columns track,x,y"
         )
 
@@ -98,8 +116,10 @@ def _trajectories(rows: Sequence[_Row]) -> list[np.ndarray]:
     x, y, track, time = (_first_of(candidates, names) for candidates in (_X, _Y, _TRACK, _TIME))
     if not (x and y):
         raise ValueError(f"{rows[0].place} needs an x and a y, and has {short(list(names))}")
-    if not (track or time) and (unknown := names - {x, y, *_IGNORED}):
-        raise ValueError(f"the column {min(unknown)!r} is not known: name it track or frame, or remove it")
+    for name in sorted(names - {x, y, *_IGNORED}) if not (track or time) else ():
+        values = [str(row.cells[name]) for row in rows if row.cells.get(name, "") != ""]
+        if len(values) == len(rows) and 1 < len(set(values)) < len(rows):
+            raise ValueError(f"the column {name!r} may tell trajectories apart: name it track, or remove it")
     groups = defaultdict(list)
     for row in rows:
         groups[str(row.cells.get(track)) if track else ""].append(row)
