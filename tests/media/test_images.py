@@ -149,3 +149,13 @@ def test_an_animations_rate(tmp_path, name, delays, fps):
     first, *rest = map(Image.fromarray, numbered(len(delays)))
     first.save(tmp_path / name, save_all=True, append_images=rest, duration=delays, lossless=True)
     assert read_clip(tmp_path / name, 5).fps == fps
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.tif"])
+def test_an_opened_animation_is_a_video_until_it_is_closed(tmp_path, name):
+    first, *rest = map(Image.fromarray, numbered(3))
+    first.save(tmp_path / name, save_all=True, append_images=rest)
+    with Image.open(tmp_path / name) as image:
+        assert numbers(read_clip(image).frames) == numbers(read_clip(image).frames) == [0, 1, 2]
+        image.load()
+    assert numbers(read_clip(image).frames) == [2]

@@ -1,7 +1,7 @@
 """Work out what an array or tensor holds, or say why that cannot be known."""
 
 import logging
-from typing import TypeVar
+from typing import overload
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from cvf.media.limits import check_frame_size
 
 logger = logging.getLogger(__name__)
 
-Array = TypeVar("Array", np.ndarray, Tensor)
+Array = np.ndarray | Tensor
 
 NO_PHYSICAL_VALUES = "Fields of physical values, such as radar or weather, are not supported"
 _CHANNELS = (1, 3, 4)
@@ -24,6 +24,10 @@ _CLOSER = 0.85  # neighbours in time differ by less than this share of what dist
 _FAR_CLOSER = 0.6  # unrelated videos that lie side by side do not get this close by chance
 
 
+@overload
+def as_videos(array: np.ndarray, *, stills: bool = False) -> np.ndarray: ...
+@overload
+def as_videos(array: Tensor, *, stills: bool = False) -> Tensor: ...
 def as_videos(array: Array, *, stills: bool = False) -> Array:
     """A view `(B, T, H, W, C)`. NumPy arrays have their channels last and tensors before the height.
 
@@ -47,7 +51,7 @@ def as_videos(array: Array, *, stills: bool = False) -> Array:
     return videos.swapaxes(0, 1)
 
 
-def array_to_rgb(frames: np.ndarray | Tensor) -> np.ndarray:
+def array_to_rgb(frames: Array) -> np.ndarray:
     """Frames `(T, H, W, C)` of integers in 0-255 or floats in 0-1, as uint8 RGB. Transparent parts show white."""
     frames = _to_numpy(frames)
     if frames.dtype.kind not in "uif":
@@ -60,7 +64,7 @@ def array_to_rgb(frames: np.ndarray | Tensor) -> np.ndarray:
     return np.ascontiguousarray(np.broadcast_to(frames, (*frames.shape[:-1], 3)))
 
 
-def _to_numpy(array: np.ndarray | Tensor) -> np.ndarray:
+def _to_numpy(array: Array) -> np.ndarray:
     if isinstance(array, Tensor):
         return array.detach().to("cpu", torch.float32 if array.is_floating_point() else None).numpy()
     return array
@@ -123,7 +127,7 @@ def _is_openstl(shape: tuple[int, ...]) -> bool:
     return len(shape) == 5 and shape[2] in (1, 3) and shape[1] not in _CHANNELS
 
 
-def _has_time_first(videos: np.ndarray | Tensor) -> bool:
+def _has_time_first(videos: Array) -> bool:
     """Whether frames follow one another along the first axis of `(B, T, H, W, C)`, and not along the second."""
     if min(videos.shape[:2]) < 3:
         return False

@@ -1,5 +1,6 @@
 """The one way in: any supported input becomes uint8 RGB frames."""
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -81,7 +82,7 @@ class _Reader:
         if isinstance(source, Image.Image):
             return [self._image(source)]
         if isinstance(source, np.ndarray | Tensor):
-            videos = as_videos(source, stills=self.stills)  # type: ignore[type-var]
+            videos = as_videos(source, stills=self.stills)
             self._admit((videos.shape[2], videos.shape[3]), len(videos))
             return [Clip(array_to_rgb(video[-(self.last or 0) :])) for video in videos]
         if not isinstance(source, list | tuple):
@@ -153,6 +154,9 @@ class _Reader:
 
 
 def _is_open_animation(image: Image.Image) -> bool:
+    file = getattr(image, "_fp", None)  # Pillow has no public way to ask whether it can still reach other frames
+    if file is not None and (not isinstance(file, io.IOBase) or file.closed):
+        return False
     return bool(getattr(image, "is_animated", False)) and not ImageFile(image).is_still
 
 
@@ -163,5 +167,5 @@ def _may_be_frame(item: object) -> bool:
             return Path(item).suffix.lower() in IMAGE_SUFFIXES
         item = stored_videos(existing(item))[0].placeholder
     if isinstance(item, np.ndarray | Tensor):
-        return item.ndim <= 3 and as_videos(item).shape[1] == 1  # type: ignore[type-var]
+        return item.ndim <= 3 and as_videos(item).shape[1] == 1
     return isinstance(item, Image.Image) and not _is_open_animation(item)
