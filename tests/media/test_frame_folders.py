@@ -40,7 +40,7 @@ def test_a_numbered_stray_is_left_out(tmp_path, stray):
     assert numbers(read_clip(tmp_path).frames) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("names", ["left1 left2 right1 right2", "1 2 1_mask 2_mask"])
+@pytest.mark.parametrize("names", ["left1 left2 right1 right2", "1 2 1_mask 2_mask", "t1_cam1 t1_cam2 t2_cam1 t2_cam2"])
 def test_two_runs_in_one_folder_are_not_mixed(tmp_path, names):
     save(tmp_path, names.split())
     with pytest.raises(ValueError, match="several runs"):

@@ -27,26 +27,30 @@ def tiled_heic(tmp_path, picture):
     with av.open(str(path)) as container:
         config = container.streams.video[0].codec_context.extradata
         items = [bytes(packet) for packet in container.demux() if packet.size]
-    items.append(struct.pack(">4B2H", 0, 0, 1, 1, 128, 128))
-    starts, plain = np.cumsum([0, *map(len, items)]), bytes(4)
-    places = [struct.pack(">4H2I", index + 1, 1, 0, 1, starts[index], len(item)) for index, item in enumerate(items)]
+    items.insert(0, struct.pack(">4B2H", 0, 0, 1, 1, 128, 128))
+    plain = bytes(4)
     kinds = [
         box(b"infe", struct.pack(">B2xB2H4sx", 2, item < 5, item, 0, b"hvc1" if item < 5 else b"grid"))
         for item in range(1, 6)
     ]
     sizes = [box(b"ispe", plain, struct.pack(">2I", side, side)) for side in (64, 128)]
     uses = [*(struct.pack(">H3B", item, 2, 0x81, 2) for item in range(1, 5)), struct.pack(">H2B", 5, 1, 3)]
-    return box(b"ftyp", b"heic", plain, b"mif1heic") + box(
-        b"meta",
-        plain,
-        box(b"hdlr", plain, plain, b"pict", bytes(13)),
-        box(b"pitm", plain, struct.pack(">H", 5)),
-        box(b"iinf", plain, struct.pack(">H", 5), *kinds),
-        box(b"iref", plain, box(b"dimg", struct.pack(">6H", 5, 4, 1, 2, 3, 4))),
-        box(b"iprp", box(b"ipco", box(b"hvcC", config), *sizes), box(b"ipma", plain, struct.pack(">I", 5), *uses)),
-        box(b"iloc", struct.pack(">B3x2BH", 1, 0x44, 0, 5), *places),
-        box(b"idat", *items),
-    )
+
+    def header(offset):
+        starts = offset + np.cumsum([0, *map(len, items)])
+        places = [struct.pack(">3H2I", 5 - index, 0, 1, starts[index], len(item)) for index, item in enumerate(items)]
+        return box(b"ftyp", b"heic", plain, b"mif1heic") + box(
+            b"meta",
+            plain,
+            box(b"hdlr", plain, plain, b"pict", bytes(13)),
+            box(b"pitm", plain, struct.pack(">H", 5)),
+            box(b"iinf", plain, struct.pack(">H", 5), *kinds),
+            box(b"iref", plain, box(b"dimg", struct.pack(">6H", 5, 4, 4, 3, 2, 1))),
+            box(b"iprp", box(b"ipco", box(b"hvcC", config), *sizes), box(b"ipma", plain, struct.pack(">I", 5), *uses)),
+            box(b"iloc", plain, struct.pack(">2BH", 0x44, 0, 5), *places),
+        )
+
+    return header(len(header(0)) + 8) + box(b"mdat", *items)
 
 
 def test_a_heic_is_all_of_its_tiles(tmp_path):
@@ -159,3 +163,11 @@ def test_an_opened_animation_is_a_video_until_it_is_closed(tmp_path, name):
         assert numbers(read_clip(image).frames) == numbers(read_clip(image).frames) == [0, 1, 2]
         image.load()
     assert numbers(read_clip(image).frames) == [2]
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.98])
+def test_a_truncated_heic_is_refused_by_name(tmp_path, kept):
+    content = tiled_heic(tmp_path, quadrants(128, 128))
+    (tmp_path / "a.heic").write_bytes(content[: int(kept * len(content))])
+    with pytest.raises(ValueError, match=r"a\.heic .*damaged"):
+        read_clip(tmp_path / "a.heic")

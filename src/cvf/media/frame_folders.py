@@ -10,6 +10,7 @@ from cvf.media.suffixes import IMAGE_SUFFIXES
 
 # In frame-1 the hyphen only separates; in t_-1 or t=-1 it is a sign. Of 12.30.05, each part is a number of its own.
 _NUMBER = re.compile(r"((?:(?<![^_= (])-)?(?:(?<!\d[.,])\d+[.,]\d+(?![.,]?\d)|\d+)(?:e[-+]\d\d(?!\d))?)")
+_VIEW = re.compile(r"\d.*?[\W_]((?:cam|camera|view|ch|channel|c)\d{1,2})(?!\d)")  # 0001_cam2 does not follow 0001_cam1
 _FRACTION = re.compile(r"[.,](\d+)")
 
 
@@ -22,7 +23,7 @@ def frame_series(folder: Path) -> list[list[Path]]:
     numbered = [path for path in images if _NUMBER.search(path.stem)]
     by_prefix = defaultdict(list)
     for path in in_order(numbered):
-        by_prefix[_words(path)[0]].append(path)
+        by_prefix[_words(path)[0], *_VIEW.findall(path.stem.lower())].append(path)
     series = [run for paths in by_prefix.values() for run in _untangled(paths) if len(run) > 1]
     if 2 * sum(map(len, series)) < len(numbered):  # names such as a1, b2, c3 have no runs
         return [in_order(numbered)]

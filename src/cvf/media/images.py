@@ -73,9 +73,12 @@ def open_image(file: IO[bytes], name: str) -> Image.Image | None:
         pi_heif.register_heif_opener()
     with naming_damage(name), warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         try:
-            return Image.open(file, formats=_FORMATS)
+            image = Image.open(file, formats=_FORMATS)
         except UnidentifiedImageError:
             return None
+    if image.format == "HEIF" and _lacks_its_end(file):
+        raise ValueError(f"{name} is truncated or damaged")
+    return image
 
 
 def image_to_rgb(image: Image.Image) -> np.ndarray:
@@ -115,6 +118,20 @@ def naming_damage(name: str) -> Iterator[None]:
         raise ValueError(f"{name} is past the limit of {MAX_PIXELS:,} pixels") from error
     except (OSError, SyntaxError, EOFError, IndexError, RuntimeError, ImageCms.PyCMSError) as error:
         raise ValueError(f"{name} is damaged ({error})") from error
+
+
+def _lacks_its_end(file: IO[bytes]) -> bool:
+    """Whether a HEIF file ends within its box of picture data. Its decoder would paint the missing tiles green."""
+    length, start = file.seek(0, io.SEEK_END), 0
+    while start < length:
+        file.seek(start)
+        size, kind = int.from_bytes(file.read(4)), file.read(4)
+        if size == 1:  # a longer number follows
+            size = int.from_bytes(file.read(8))
+        if kind == b"mdat" or not size:  # 0 means up to the end
+            return start + size > length
+        start += size
+    return False
 
 
 def _frame_indices(image: Image.Image) -> list[int]:

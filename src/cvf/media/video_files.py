@@ -174,8 +174,10 @@ class VideoFile:
             return packets[track.index] > 1, Disposition.default in track.disposition, pixels
 
         track = max(tracks, key=rank)
+        if packets[track.index] < 2 and any(Disposition.dependent in other.disposition for other in tracks):
+            raise ValueError(f"{self.path} is a picture in tiles that cannot be joined, or is damaged")
         if track.codec_context is None:
-            raise ValueError(f"{self.path} has a video codec that is not supported: convert it to H.264")
+            raise ValueError(f"{self.path} has a codec that is not supported: convert it to H.264 or PNG")
         if track.codec_context.name in _TEXT_CODECS:
             raise self._unknown_kind("it holds text")
         return track
