@@ -53,6 +53,7 @@ class Stage:
 
     objective: str
     recipe: Recipe
+    in_same_run: bool = False  # whether it is short enough for the denoiser's run to begin with it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +116,21 @@ _PREDICTOR_RECIPE = Recipe(
 )
 _ANIMATOR_RECIPE = replace(
     _PREDICTOR_RECIPE, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS
+)
+_LAYERED_RECIPE = replace(
+    _PREDICTOR_RECIPE,
+    learning_rate=5e-3,
+    train_batch_size=8,
+    max_train_steps=6000,
+    lr_warmup_steps=20,
+    weight_decay=0.02,
+    augment=False,  # what grows does not grow backwards, and a zoom moves the walls
+    loss_weights={"bridge": 0.05, "rollout": 3.0, "path": 1.0, "step": 0.1},
+)
+_SPATIAL_RECIPE = replace(
+    _LAYERED_RECIPE,
+    max_train_steps=2000,
+    loss_weights={"pixels": 100.0, "sliding": 30.0, "anchor": 3.0},
 )
 _STAGE_1_RECIPE = Recipe(
     learning_rate=5e-4,
@@ -202,6 +218,21 @@ PRESETS = {
         recipe=_ANIMATOR_RECIPE,
         framing=Framing((192, 256)),
         protocol=EvaluationProtocol(context=1, horizon=8),
+    ),
+    "latent-small": Preset(
+        parts={
+            "autoencoder": ("SpatialAutoencoder", {}),
+            "denoiser": ("LayeredDenoiser", {}),
+            "scheduler": ("CVFScheduler", {}),
+        },
+        objective="layered",
+        recipe=_LAYERED_RECIPE,
+        framing=Framing((64, 64)),
+        protocol=EvaluationProtocol(
+            context=10, horizon=10, clips=_PAPERS_CLIPS, framing=Framing((64, 64)), ssim="openstl"
+        ),
+        frozen_autoencoder=True,
+        stage_1=Stage("spatial_autoencoder", _SPATIAL_RECIPE, in_same_run=True),
     ),
     "paper-kth": _cvf("kth", Framing((64, 64), grey=True), window=4, context=10, horizon=30),
     "paper-bair-1": _cvf("bair", Framing((64, 64)), window=1, context=1, horizon=15, samples=100),

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,20 +19,22 @@ from cvf.data.skipped import Skipped
 from cvf.media import Framing, Size
 from cvf.motion import FLOW_STRIDE, is_cut, optical_flow
 
-logger = logging.getLogger(__name__)
-
 _FORMAT = 2  # part of every key, so raising it retires old entries
 _LOCK_WAIT = 0.2  # seconds between looks at whether to stop, while another process decodes the same video
 
 
 @dataclass(frozen=True)
 class Source:
-    """One video. `version` changes whenever its content does; videos of one `recording` never straddle a split."""
+    """One video. `version` changes whenever its content does; videos of one `recording` never straddle a split.
+
+    `uncached` stands in for the cache, for a video that is made faster than it could be read.
+    """
 
     name: str
     version: str
     frames: Callable[[], Iterable[np.ndarray]]
     recording: str = ""
+    uncached: "Callable[[Framing], CachedVideo] | None" = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class CachedVideo:
         return self._map(".flows", np.float16, (self._count - 1, 2, 2, height // FLOW_STRIDE, width // FLOW_STRIDE))
 
     @property
+    def longest_shot(self) -> int:
+        return max(stop - start for start, stop in self.shots)
+
+    @property
     def _count(self) -> int:
         return max(stop for _, stop in self.shots)
 
@@ -88,34 +93,38 @@ def build_cache(
 
     The others are summed up in one message, which names `option` as the way to ask for fewer frames.
     """
+    return decode_videos(sources, framing, flows=flows, folder=folder).long_enough(min_frames, option)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    videos: list[CachedVideo]
+    unreadable: dict[str, str]  # by name, the cause
+
+    def long_enough(self, min_frames: int, option: str | None) -> list[CachedVideo]:
+        """The videos that have a shot of `min_frames`, after one message about all the others."""
+        short = {video.name: video.longest_shot for video in self.videos if video.longest_shot < min_frames}
+        Skipped(min_frames, option, short, self.unreadable).report(len(self.videos) + len(self.unreadable))
+        return [video for video in self.videos if video.longest_shot >= min_frames]
+
+
+def decode_videos(sources: Sequence[Source], framing: Framing, *, flows: bool, folder: Path | None = None) -> Decoded:
+    """Decode what is not cached yet."""
     cache = _Cache(Path(folder or cached_assets_path("cvf", "videos")).expanduser(), framing, flows)
-    videos, skipped = [], Skipped(min_frames, option)
+    videos = [source.uncached(framing) for source in sources if source.uncached]
+    stored, unreadable = [source for source in sources if not source.uncached], {}
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        pending = [pool.submit(cache.load, source) for source in sources]
-        for source, result in zip(sources, tqdm(pending, "Reading videos", disable=None, leave=False)):
+        pending = [pool.submit(cache.load, source) for source in stored]
+        for source, result in zip(stored, tqdm(pending, "Reading videos", disable=None, leave=False)):
             try:
-                video = result.result()
+                videos.append(result.result())
             except ValueError as error:
-                skipped.unreadable[source.name] = str(error)
-                continue
-            longest = max(stop - start for start, stop in video.shots)
-            if longest < min_frames:
-                skipped.short[source.name] = longest
-            else:
-                videos.append(video)
+                unreadable[source.name] = str(error)
     finally:  # an interrupt reaches only this thread
         cache.stopping.set()
         pool.shutdown(cancel_futures=True)
-    skipped.report(len(sources))
-    return videos
-
-
-def report_skipped(skipped: int, total: int, min_frames: int) -> None:
-    if skipped == total:
-        raise ValueError(f"none of the {total} videos is readable and has {min_frames} frames without a cut")
-    if skipped:
-        logger.warning("Skipped %d of %d videos.", skipped, total)
+    return Decoded(videos, unreadable)
 
 
 class _Cache:

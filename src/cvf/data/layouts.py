@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from cvf.data import moving_mnist
 from cvf.data.cache import Source
 from cvf.data.sources import file_source, file_version, find_sources
 from cvf.data.tree import find
@@ -118,11 +119,13 @@ def _record_frames(
         yield decode(example.features.feature[key.format(index)].bytes_list.value[0])
 
 
-LAYOUTS = {
+LAYOUTS: dict[str, tuple[Callable[[Path, bool], Iterator[Source]], str]] = {
     "kth": (_kth, "files such as person01_boxing_d1_uncomp.avi"),
     "bair": (_bair, "softmotion30_44k/train/*.tfrecords and test/*.tfrecords"),
     "h36m": (_h36m, "S1/Videos/*.mp4 and so on"),
     "ucf101": (_ucf101, "the .avi files with ucfTrainTestlist/trainlist01.txt and testlist01.txt"),
     "kitti": (_kitti, "sequences/00/image_2/*.png and so on"),
     "push": (_push, "push_train.tfrecord-* and push_testseen.tfrecord-*"),
+    "moving-mnist": (moving_mnist.read_moving_mnist, moving_mnist.EXPECTED),
+    "moving-mnist-random": (partial(moving_mnist.read_moving_mnist, random_bounces=True), moving_mnist.EXPECTED),
 }

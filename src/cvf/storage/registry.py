@@ -15,10 +15,12 @@ _BUILT_IN: dict[str, dict[str, str]] = {
     "autoencoder": {
         "KLAutoencoder": "cvf.models.frame_autoencoders",
         "MotionAutoencoder": "cvf.models.motion_autoencoder",
+        "SpatialAutoencoder": "cvf.models.spatial_autoencoder",
         "VGGAutoencoder": "cvf.models.frame_autoencoders",
     },
     "denoiser": {
         "ConvDenoiser": "cvf.models.conv_denoiser",
+        "LayeredDenoiser": "cvf.models.layered_denoiser",
         "TransformerDenoiser": "cvf.models.transformer_denoiser",
     },
     "scheduler": {

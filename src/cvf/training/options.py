@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from cvf.extras import require
 from cvf.presets import FINE_TUNING, Preset
+from cvf.storage.registry import part_class
 
 _MINIMA = {"lr_warmup_steps": 0, "dataloader_num_workers": 0, "seed": 0}
 # Options that may change when a run is resumed. The data are compared by their content instead of their path.
@@ -46,7 +47,9 @@ class Options:
     resolution: tuple[int, int] | None = None
     """Height and width to train at."""
     layout: str | None = None
-    """How to read the data: folder, kth, bair, h36m, ucf101, kitti or push."""
+    """How to read the data: folder, kth, bair, h36m, ucf101, kitti, push, moving-mnist or moving-mnist-random."""
+    rollout_frames: int | None = None
+    """How far ahead each example predicts. By default the preset's, or as far as short videos allow."""
     max_train_steps: int | None = None
     train_batch_size: int | None = None
     """For each process."""
@@ -122,9 +125,29 @@ class PredictorOptions(Options):
 
     preset: str = "predict-small"
     autoencoder: str | None = None
-    """For the paper's presets: a stage-1 result or an AutoencoderKL, as a folder or Hub id."""
-    rollout_frames: int = 16
-    """Frames that the default model predicts for each example."""
+    """A stage-1 result or, for the paper's presets, an AutoencoderKL: a folder or Hub id."""
+    autoencoder_steps: int | None = None
+    """For latent-small: the length of stage 1. The other options are for stage 2."""
+    context_frames: int | None = None
+    """Frames that a new model reads before it predicts."""
+
+    def apply(self, preset: Preset) -> Preset:
+        preset = super().apply(preset)
+        if self.autoencoder_steps:
+            if not (preset.stage_1 and preset.stage_1.in_same_run) or self.autoencoder or self.pretrained:
+                raise ValueError("--autoencoder_steps is for a run of latent-small that trains its own autoencoder")
+            recipe = replace(preset.stage_1.recipe, max_train_steps=self.autoencoder_steps)
+            preset = replace(preset, stage_1=replace(preset.stage_1, recipe=recipe))
+        if self.context_frames and "denoiser" in preset.parts:
+            if self.pretrained:
+                raise ValueError("--context_frames cannot change a --pretrained model")
+            extra = part_class("autoencoder", preset.parts["autoencoder"][0]).extra_frames
+            if self.context_frames <= extra:
+                raise ValueError(f"--context_frames must be at least {extra + 1} for {self.preset}")
+            cls, config = preset.parts["denoiser"]
+            denoiser = (cls, config | {"context_length": self.context_frames - extra})
+            preset = replace(preset, parts=preset.parts | {"denoiser": denoiser})
+        return preset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +174,7 @@ class AnimatorOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class AutoencoderOptions(Options):
-    """Train the paper's VGG autoencoder (stage 1)."""
+    """Train a preset's autoencoder alone (stage 1)."""
 
     preset: str = "paper-kth"
 

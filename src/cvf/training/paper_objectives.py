@@ -27,11 +27,9 @@ from cvf.training.objective import Batch, Example, Objective, bridge_loss, padde
 class AutoencoderObjective(Objective):
     """CVF's stage 1: rebuild a frame from its latent and the skips of an earlier frame, as in a rollout."""
 
-    window_length = 21
-
-    def __init__(self, autoencoder: FrameAutoencoder) -> None:
+    def __init__(self, autoencoder: FrameAutoencoder, horizon: int) -> None:
         super().__init__()
-        self.autoencoder = autoencoder
+        self.autoencoder, self.window_length = autoencoder, horizon + 1
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         pair = windows.draw(rng).frames([0, int(rng.integers(self.window_length))])

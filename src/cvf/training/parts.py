@@ -12,6 +12,7 @@ from cvf.storage.registry import part_class
 from cvf.training.run import Run
 
 Pipeline = TypeVar("Pipeline", bound=CVFPipeline)
+_LATENT_FACTS = ("latent_size", "latent_channels")  # of a vector, and of a map
 
 
 def new_part(preset: Preset, name: str, **facts: Any) -> Any:
@@ -28,20 +29,22 @@ def new_part(preset: Preset, name: str, **facts: Any) -> Any:
 
 
 def predictors_autoencoder(preset: Preset, trained: str | None) -> Any:
-    """An untrained one or, if the preset keeps it frozen, the one in the folder or Hub repository `trained`."""
+    """The one in the folder or Hub repository `trained`, or an untrained one if this run can train it."""
     if not preset.frozen_autoencoder:
         if trained:
             raise ValueError("--autoencoder is for the paper's presets; this one trains its own")
         return new_part(preset, "autoencoder")
     _, config = preset.parts["autoencoder"]
-    if not (name := trained or config.get("pretrained")):
-        raise ValueError("this preset needs --autoencoder: run examples/train_autoencoder.py, or name an AutoencoderKL")
-    return load_autoencoder(name, preset.framing.size)
+    if name := trained or config.get("pretrained"):
+        return load_autoencoder(name, preset.framing.size)
+    if preset.stage_1 and preset.stage_1.in_same_run:
+        return new_part(preset, "autoencoder")
+    raise ValueError("this preset needs --autoencoder: run examples/train_autoencoder.py, or name an AutoencoderKL")
 
 
 def new_denoiser(preset: Preset, autoencoder: Any) -> Any:
     """The preset's denoiser, untrained, for the latents of `autoencoder`."""
-    facts = {"latent_size": autoencoder.latent_size} if preset.frozen_autoencoder else {}
+    facts = {name: getattr(autoencoder, name) for name in _LATENT_FACTS if hasattr(autoencoder, name)}
     return new_part(preset, "denoiser", **facts)
 
 

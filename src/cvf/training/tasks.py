@@ -10,34 +10,41 @@ import torch
 from cvf.data.objects import ObjectBank
 from cvf.data.windows import WindowSampler
 from cvf.models.frame_autoencoders import FrameAutoencoder
+from cvf.models.spatial_autoencoder import SpatialAutoencoder
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
 from cvf.pipelines.prediction import VideoPredictionPipeline
 from cvf.storage.parts import bundled_animator
-from cvf.training.footage import Footage, load_footage
+from cvf.training.footage import Footage, load_footage, load_rollouts
 from cvf.training.motion_objective import MotionObjective
 from cvf.training.objective import Objective
 from cvf.training.options import AnimatorOptions, AutoencoderOptions, PredictorOptions
 from cvf.training.paper_objectives import AutoencoderObjective, HaoObjective, LatentObjective
-from cvf.training.parts import new_part
+from cvf.training.parts import new_denoiser, new_part
 from cvf.training.run import Run
+from cvf.training.spatial_objectives import LayeredObjective, SpatialAutoencoderObjective
 from cvf.training.trajectory_objective import TrajectoryObjective
 
 _MIN_NOISE_SCALE = 0.02  # pixels a frame, so that footage of steady motion still has a bridge to learn
+_SKIP_REACH = 20  # frames from the one that gives the paper's decoder its skips to the one that it draws
+_GREY_TOLERANCE = 8  # levels between a pixel's channels, which compression can leave in a grey video
 
 
 @dataclass(frozen=True)
 class Task:
-    """`frozen` names the digests of models that shape the run but are not in its checkpoints."""
+    """`frozen` names the digests of models that shape the run but are not in its checkpoints.
+
+    `stage_1` is the task that must train the autoencoder first, if any.
+    """
 
     objective: Objective
     footage: Footage
     frozen: dict[str, str] = field(default_factory=dict)
+    stage_1: "Task | None" = None
 
 
 def motion_task(run: Run[PredictorOptions], pipe: VideoPredictionPipeline) -> Task:
     """Rollouts of the default predictor. A new one gets a bridge whose noise suits the footage."""
-    horizon = run.options.rollout_frames
-    footage = load_footage(run, pipe.context_frames + horizon, flows=True, option="--rollout_frames")
+    footage, horizon = load_rollouts(run, pipe.context_frames, run.preset.protocol.horizon, flows=True)
     _, scheduler_config = run.preset.parts["scheduler"]
     if not run.options.pretrained and "noise_scale" not in scheduler_config:
         pipe.scheduler = new_part(run.preset, "scheduler", noise_scale=_typical_change(footage.windows(3, False)))
@@ -48,21 +55,44 @@ def latent_task(run: Run[PredictorOptions], pipe: VideoPredictionPipeline) -> Ta
     """The paper's stage 2."""
     device = run.accelerator.device
     objective = LatentObjective(pipe.autoencoder.to(device), pipe.denoiser, pipe.scheduler)
-    footage = load_footage(run, objective.window_length, flows=False)
+    footage = load_footage(run, objective.window_length, flows=False, option="--context_frames")
     objective.encode_videos(footage.videos, device)
     return Task(objective, footage, {"autoencoder's content": objective.suffix.lstrip(".")})
 
 
 def autoencoder_task(run: Run[AutoencoderOptions], autoencoder: FrameAutoencoder) -> Task:
     """The paper's stage 1."""
-    objective = AutoencoderObjective(autoencoder)
-    return Task(objective, load_footage(run, objective.window_length, flows=False))
+    footage, horizon = load_rollouts(run, 1, _SKIP_REACH, flows=False)
+    return Task(AutoencoderObjective(autoencoder, horizon), footage)
+
+
+def layered_task(run: Run[PredictorOptions], pipe: VideoPredictionPipeline) -> Task:
+    """Both stages of `latent-small`. New models for grey footage are made grey, which is twice as fast."""
+    options, preset = run.options, run.preset
+    footage, horizon = load_rollouts(run, pipe.context_frames, preset.protocol.horizon, flows=False)
+    grey, stage_1 = _is_grey(footage.windows(1, False)), None
+    if options.pretrained or options.autoencoder:
+        if pipe.autoencoder.config.grey and not grey:
+            raise ValueError("the trained autoencoder is grey and these videos have colour: train a new one")
+        if (size := tuple(pipe.autoencoder.config.size)) != tuple(preset.framing.size):
+            raise ValueError(f"the trained autoencoder has another size: pass --resolution {size[0]} {size[1]}")
+    else:
+        pipe.autoencoder = new_part(preset, "autoencoder", grey=grey)
+        pipe.denoiser = new_denoiser(preset, pipe.autoencoder)
+        if not run.resumed:  # a checkpoint of stage 2 holds the autoencoder too
+            stage_1 = Task(SpatialAutoencoderObjective(pipe.autoencoder), footage)
+    return Task(LayeredObjective(pipe.autoencoder, pipe.denoiser, pipe.scheduler, horizon), footage, stage_1=stage_1)
+
+
+def spatial_autoencoder_task(run: Run[AutoencoderOptions], autoencoder: SpatialAutoencoder) -> Task:
+    """Stage 1 of `latent-small`, alone."""
+    return Task(SpatialAutoencoderObjective(autoencoder), load_footage(run, 2, flows=False))
 
 
 def trajectory_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) -> Task:
     """The default animator, on real clips and generated scenes. Its frozen backbone is given its weights here."""
-    options, horizon = run.options, run.preset.protocol.horizon
-    footage = load_footage(run, horizon + 1, flows=True)
+    options = run.options
+    footage, horizon = load_rollouts(run, 1, run.preset.protocol.horizon, flows=True)
     if not run.resumed:  # a checkpoint holds them
         if options.backbone:
             pipe.network.backbone.import_resnet(options.backbone)
@@ -74,17 +104,25 @@ def trajectory_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) 
 
 def hao_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) -> Task:
     """Hao et al.'s loss."""
-    objective = HaoObjective(pipe.network, run.preset.protocol.horizon)
-    return Task(objective, load_footage(run, objective.window_length, flows=True))
+    footage, horizon = load_rollouts(run, 1, run.preset.protocol.horizon, flows=True)
+    return Task(HaoObjective(pipe.network, horizon), footage)
 
 
 TASKS: dict[str, Callable[[Run[Any], Any], Task]] = {
     "motion": motion_task,
     "latent": latent_task,
     "autoencoder": autoencoder_task,
+    "layered": layered_task,
+    "spatial_autoencoder": spatial_autoencoder_task,
     "trajectory": trajectory_task,
     "hao": hao_task,
 }
+
+
+def _is_grey(windows: WindowSampler) -> bool:
+    rng = np.random.default_rng(0)
+    frames = (windows.draw(rng).frames([0]) for _ in range(256))
+    return all(np.ptp(frame, axis=-1).max() <= _GREY_TOLERANCE for frame in frames)
 
 
 def _typical_change(windows: WindowSampler) -> float:

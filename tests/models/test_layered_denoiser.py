@@ -1,0 +1,34 @@
+import pytest
+import torch
+
+from cvf.models.interfaces import Context
+from cvf.models.layered_denoiser import LayeredDenoiser
+from cvf.scheduler import CVFScheduler
+
+PICTURE = torch.zeros(1, 1, 24, 32)
+PICTURE[..., 8:16, 6:14] = torch.rand(8, 8, generator=torch.Generator().manual_seed(0))
+
+
+def at(x, y=0):
+    return PICTURE.roll((y, x), (2, 3))
+
+
+@pytest.fixture
+def denoiser():
+    return LayeredDenoiser(latent_channels=1, context_length=4, layers=1).requires_grad_(False)
+
+
+@pytest.mark.parametrize("places", [[0, 2, 4, 6], [4, 6], [9, 0, 2, 4, 6]])
+def test_untrained_it_keeps_the_velocity_of_a_context_of_any_length(denoiser, places):
+    memory = denoiser.begin(Context(torch.stack([at(x) for x in places], 1)))
+    guess = denoiser(memory.z_prev, torch.zeros(1), memory)
+    assert (guess - at(8)).square().sum() < 0.05 * PICTURE.square().sum()
+
+
+def test_z_t_chooses_the_future_and_the_memory_follows_it(denoiser):
+    memory = denoiser.begin(Context(torch.stack([at(x) for x in (0, 2, 4, 6)], 1)))
+    turned, t = at(6, 2), torch.tensor([0.9])
+    noise = torch.randn(turned.shape, generator=torch.Generator().manual_seed(0))
+    guess = denoiser(CVFScheduler().add_noise(memory.z_prev, turned, noise, t), t, memory)
+    assert (guess - turned).square().sum() < 0.05 * PICTURE.square().sum()
+    assert denoiser.advance(memory, turned).path.offset.flatten().tolist() == pytest.approx([0, 2], abs=0.1)
