@@ -234,6 +234,18 @@ PRESETS = {
         frozen_autoencoder=True,
         stage_1=Stage("spatial_autoencoder", _SPATIAL_RECIPE, in_same_run=True),
     ),
+    "drag-outlines": Preset(
+        parts={"network": ("TrajectoryNetwork", {})},
+        objective="outline",
+        recipe=replace(
+            _ANIMATOR_RECIPE,
+            learning_rate=1e-3,
+            train_batch_size=8,
+            max_train_steps=1500,
+            loss_weights={"cross_entropy": 1.0, "overlap": 1.0},
+        ),
+        framing=Framing((192, 192)),
+    ),
     "paper-kth": _cvf("kth", Framing((64, 64), grey=True), window=4, context=10, horizon=30),
     "paper-bair-1": _cvf("bair", Framing((64, 64)), window=1, context=1, horizon=15, samples=100),
     "paper-bair-2": _cvf("bair", Framing((64, 64)), window=2, context=2, horizon=14, samples=100),

@@ -18,7 +18,7 @@ def weights_downloaded(hub):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"format_version": 2},
+        {"format_version": 99},
         {"_class_name": "StableDiffusionPipeline"},
         {"_class_name": "TrajectoryToVideoPipeline"},
         {"scheduler": ["mine", "Unknown"]},

@@ -73,7 +73,7 @@ def test_mismatched_parts_are_refused(folder):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2}, "format version 2.*upgrade cvf"),
+        ({"format_version": 99}, "format version 99.*upgrade cvf"),
         ({"format_version": "1.x"}, "unknown format version"),
         ({"format_version": 0}, "unknown format version"),
         ({"network": ["cvf.models.hao_network", "HaoNetwork"]}, "has a network, which"),

@@ -34,6 +34,8 @@ def test_a_version_1_run_resumes_to_its_end(resume, tmp_path, name):
     assert all(path.read_bytes() == (folder / "checkpoint-2" / path.name).read_bytes() for path in stored.iterdir())
     # Two more steps move each weight a little from where it was, and carry on its optimiser's state.
     before, after = (load_file(path / "model.safetensors") for path in (stored, folder / "checkpoint-4"))
+    for old, new in {"listen": "input", "think": "recurrent", "whole": "pooled", "revise": "gates"}.items():
+        before = {key.replace(f"denoiser.{old}.", f"denoiser.{new}."): weight for key, weight in before.items()}
     moved = [
         (after[key] - weight).abs().max() for key, weight in before.items() if "running" not in key and weight.ndim
     ]

@@ -4,8 +4,9 @@ Each command is a module with `add_arguments` and `run`. They import torch only 
 """
 
 import argparse
+import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cvf import __version__
 from cvf.cli import animate, demo, evaluate, predict, push
@@ -21,6 +22,10 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so that `--pan -40,0` is a value, and not an option
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {' '.join(message.split())}\n")
 

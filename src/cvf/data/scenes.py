@@ -12,7 +12,7 @@ from cvf.data.objects import ObjectBank
 from cvf.data.windows import WindowSampler
 
 
-class Scene(NamedTuple):
+class GeneratedPair(NamedTuple):
     before: np.ndarray  # uint8 (H, W, 3)
     after: np.ndarray
     known: np.ndarray  # (H, W): 0 where nobody knows what `after` should show
@@ -21,32 +21,32 @@ class Scene(NamedTuple):
     panning: bool
 
 
-class _Layer(NamedTuple):
+class _Piece(NamedTuple):
     texture: np.ndarray
     mask: np.ndarray
     motion: np.ndarray  # (2, 3)
 
 
-def generate_scene(windows: WindowSampler, objects: ObjectBank | None, rng: np.random.Generator) -> Scene:
+def generate_scene(windows: WindowSampler, objects: ObjectBank | None, rng: np.random.Generator) -> GeneratedPair:
     """Either a real object leaves its place in its own frame, or cut-outs move over another frame."""
     found = _real_object(windows, objects, rng) if objects and rng.random() < 0.65 else None
     background = found[0] if found else windows.draw(rng).frames([0])[0]
     height, width = background.shape[:2]
     panning = not found and rng.random() < 0.1
     whole = np.ones((height, width), np.uint8)
-    layers = [_Layer(background, whole, _motion(whole, 0.08, rng) if panning else np.eye(2, 3))]
+    layers = [_Piece(background, whole, _motion(whole, 0.08, rng) if panning else np.eye(2, 3))]
     if found:
         mask = cv2.dilate(found[1], np.ones((5, 5)))  # outlines tend to clip hair, legs and other thin parts
-        layers.append(_Layer(background, mask, _motion(mask, 0.25, rng)))
+        layers.append(_Piece(background, mask, _motion(mask, 0.25, rng)))
     for index in range(0 if found else rng.choice([1, 1, 2, 3])):
         texture, mask = _cut_out(windows, objects, rng)
         layers.append(
-            _Layer(texture, mask, _motion(mask, 0.3, rng) if index == 0 or rng.random() < 0.6 else np.eye(2, 3))
+            _Piece(texture, mask, _motion(mask, 0.3, rng) if index == 0 or rng.random() < 0.6 else np.eye(2, 3))
         )
     if layers[1].mask.mean() < 0.06 and rng.random() < 0.4:  # look-alikes that stay put
         for shift in rng.integers(-height // 2, height // 2, (rng.integers(1, 4), 2)):
-            texture, mask = (np.roll(part, shift, (0, 1)) for part in layers[1][:2])
-            layers.append(_Layer(texture, mask, np.eye(2, 3)))
+            texture, mask = (np.roll(part, shift, (0, 1)) for part in (layers[1].texture, layers[1].mask))
+            layers.append(_Piece(texture, mask, np.eye(2, 3)))
     layers[1:] = sorted(layers[1:], key=lambda layer: _moves(layer))  # moving cut-outs pass in front
 
     grid = np.dstack([*np.meshgrid(np.arange(width), np.arange(height)), whole]).astype(np.float32)
@@ -72,18 +72,20 @@ def generate_scene(windows: WindowSampler, objects: ObjectBank | None, rng: np.r
             points.append(np.stack(np.divmod(rng.choice(inside, count), width)[::-1], 1))
         elif index and _moves(layers[index]):  # nothing left to take hold of
             return generate_scene(windows, objects, rng)
-    scene = Scene(before, after, known, displacement, np.concatenate(points).astype(int), panning)
+    scene = GeneratedPair(before, after, known, displacement, np.concatenate(points).astype(int), panning)
     return _mirrored(scene) if rng.random() < 0.5 else scene
 
 
-def _moves(layer: _Layer) -> bool:
+def _moves(layer: _Piece) -> bool:
     return bool(layer.motion[:, 2].any())
 
 
-def _mirrored(scene: Scene) -> Scene:
-    before, after, known, displacement = (cv2.flip(part, 1) for part in scene[:4])
+def _mirrored(scene: GeneratedPair) -> GeneratedPair:
+    before, after, known, displacement = (
+        cv2.flip(part, 1) for part in (scene.before, scene.after, scene.known, scene.displacement)
+    )
     points = scene.points * [-1, 1] + [before.shape[1] - 1, 0]
-    return Scene(before, after, known, displacement * np.array([-1, 1], np.float32), points, scene.panning)
+    return GeneratedPair(before, after, known, displacement * np.array([-1, 1], np.float32), points, scene.panning)
 
 
 def _motion(mask: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
@@ -119,7 +121,11 @@ def _cut_out(
     if objects and rng.random() < 0.3 and (found := _real_object(windows, objects, rng)) and found[1].mean() < 0.25:
         return found
     texture = windows.draw(rng).frames([0])[0]
-    size = np.array(texture.shape[1::-1])
+    return texture, random_shape(texture.shape[:2], rng)
+
+
+def random_shape(size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """A uint8 mask of `size` `(height, width)` with a polygon or a blob somewhere in it."""
     if rng.random() < 0.35:  # a polygon
         corners = rng.integers(3, 9)
         angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners
@@ -128,8 +134,7 @@ def _cut_out(
         angles, waves = np.linspace(0, 2 * np.pi, 64), np.arange(2, 7)[:, None]
         swell = rng.normal(0, rng.uniform(0, 0.5), waves.shape) / waves
         radii = np.exp((swell * np.cos(waves * angles + rng.uniform(0, 2 * np.pi, waves.shape))).sum(0))
-    outline = np.stack([np.cos(angles), np.sin(angles)], 1) * radii[:, None] * rng.uniform(0.08, 0.34, 2) * size[1]
-    outline = outline @ cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)[:, :2] + size * rng.uniform(
-        0.15, 0.85, 2
-    )
-    return texture, cv2.fillPoly(np.zeros(texture.shape[:2], np.uint8), [outline.round().astype(np.int32)], 1)
+    outline = np.stack([np.cos(angles), np.sin(angles)], 1) * radii[:, None] * rng.uniform(0.08, 0.34, 2) * size[0]
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)[:, :2]
+    outline = outline @ turn + rng.uniform(0.15, 0.85, 2) * size[::-1]
+    return cv2.fillPoly(np.zeros(size, np.uint8), [outline.round().astype(np.int32)], 1)

@@ -82,7 +82,7 @@ class Jobs:
         image = photo.frames[-1]
         trajectories = to_trajectories(drawn, image)
         if layers:
-            out = self.animator(image, trajectories, frames, return_layers=True, output_type="pt")
+            out: Any = self.animator(image, trajectories, frames, return_layers=True, output_type="pt")
             views = {"video": to_uint8(out.frames[0]), "flow": flow_to_rgb(out.flow[0].movedim(1, -1).numpy())}
             views |= {"mask": to_uint8(out.mask[0].expand(-1, 3, -1, -1)), "painted": to_uint8(out.hallucination[0])}
             video: Iterable[np.ndarray] = (_mosaic(dict(zip(views, row))) for row in zip(*views.values()))

@@ -5,7 +5,13 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from cvf.models.layers import Conv
+from cvf.models.blocks import Conv
+
+
+def standardise(images: Tensor) -> Tensor:
+    """`images` `(B, 3, H, W)` in [0, 1], as networks trained on ImageNet expect them."""
+    mean, std = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
+    return (images - mean) / std
 
 
 class _Basic(nn.Module):
@@ -29,8 +35,7 @@ class Backbone(nn.Module):
         self.stages = nn.ModuleList(nn.Sequential(_Basic(a, b), _Basic(b, b)) for a, b in pairs)
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        mean, std = image.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
-        features = [self.stem((image - mean) / std).relu_()]
+        features = [self.stem(standardise(image)).relu_()]
         x = F.max_pool2d(features[0], 3, 2, 1)
         for stage in self.stages:
             features.append(x := stage(x))

@@ -1,4 +1,14 @@
-"""The default denoiser: a U-Net that reads the context once, and a small recurrent network that runs once a frame."""
+"""The default denoiser: a U-Net that reads the context once, and a small recurrent network that runs once a frame.
+
+For each cell, the next velocity `z` is Gaussian:
+
+    plan     = sum_k gain_k basis_k + push
+    mean     = plan + momentum (z_prev - plan_prev) - spring drift
+    variance = (shake^2 + (looseness stray)^2) scale^2 + (pace basis_mean)^2
+
+The bases are motions seen in the context. `drift` is the sum of all earlier departures from the plan, so a sample
+wanders about the best guess as a damped spring does. The recurrent network sets the coefficients anew for each frame.
+"""
 
 from typing import NamedTuple
 
@@ -8,34 +18,81 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor
 
+from cvf.models.blocks import Conv, Head, UNet, read_old_names
 from cvf.models.interfaces import Context, Randn
-from cvf.models.layers import Conv, Head, UNet
 from cvf.motion import camera_flow, upsample
+from cvf.scheduler import g
 
-_APPEARANCE = 7
-_LOCAL = 3  # motions made from the context cell by cell; the camera's last and mean motion follow them
-_BASES = _LOCAL + 2
-_COARSE = 4  # latent cells to one cell of the recurrent state
+_APPEARANCE_MAPS = 7
+# The bases: a cell's latest velocity, its mean velocity and its acceleration; then the camera's latest and mean.
+_LATEST, _MEAN, _ACCELERATION = range(3)
+_LOCAL_BASES, _BASES = 3, 5
+_STATE_STRIDE = 4  # latent cells to one cell of the recurrent state
 _NOISE_CELLS = (6, 3)  # correlation lengths of the noise, in cells of the recurrent state
+_BICUBIC_SPREAD = 0.87  # of unit noise after bicubic enlargement
+
+# Working pixels a frame that are added to the measured speed: the flow's noise, and a guess for a single still.
+_NOISE_SPEED, _UNKNOWN_SPEED = 0.05, 0.5
+# An untrained network trusts the latest velocity at first and the mean later, and lets both decay.
+_LATEST_GAIN, _LATEST_DECAY = 0.8, 0.5
+_MEAN_GAIN, _MEAN_DECAY = 0.6, 0.85
+# Logits and logarithms start from these, since the head starts at zero.
+_MOMENTUM_LOGIT, _SPRING_LOGIT, _UPDATE_LOGIT = 1.0, -3.0, -1.0
+_LOG_PRECISION, _LOG_SPREAD = 5.0, -2.0
+_MAX_SPRING = 0.3  # stiffer springs would shake
+_RESTING_SPRING = 0.05  # past the horizon, this keeps a sample from drifting away
+
+
+class Evidence(NamedTuple):
+    """What the context showed. It stays the same for a whole rollout."""
+
+    bases: Tensor  # (B, 5, 2, h, w)
+    looseness: Tensor  # (B, 1, h, w): how much each cell strays from the bases
+    speed: Tensor  # (B, 1, 1, 1): the root mean square velocity
+    scale: Tensor  # the same, but never zero
+    features: Tensor  # the context's standing input to the recurrent network
+
+
+class State(NamedTuple):
+    """What has happened since the context."""
+
+    hidden: Tensor  # (B, C, h/4, w/4)
+    age: Tensor  # (B, 1, 1, 1), in frames
+    z_prev: Tensor  # (B, 2, h, w)
+    departure: Tensor  # of `z_prev` from its plan
+    drift: Tensor
+
+
+class Spreads(NamedTuple):
+    """The standard deviation of each kind of noise, on the state's grid."""
+
+    shake: Tensor  # of the whole picture
+    pace: Tensor  # of each thing along its own mean velocity
+    stray: Tensor  # (B, 3, ...): of parts, at three correlation lengths
+
+
+class Forecast(NamedTuple):
+    """The law of the next velocity."""
+
+    plan: Tensor
+    mean: Tensor
+    variance: Tensor
+    snr: Tensor  # the variance over that of the bridge's noise, as the network judges it
+    spreads: Spreads
 
 
 class ConvMemory(NamedTuple):
-    """Latent-sized tensors are `(B, 2, h, w)`; the state is four times smaller."""
+    evidence: Evidence
+    state: State
+    forecast: Forecast
 
-    bases: Tensor  # (B, 5, 2, h, w): motions seen in the context, which each frame mixes anew
-    freedom: Tensor  # (B, 1, h, w): how much each cell strays from them
-    speed: Tensor  # (B, 1, 1, 1): typical speed in the context
-    scale: Tensor  # the same, but never zero
-    drive: Tensor  # the context's standing input to the state
-    state: Tensor
-    age: Tensor  # (B, 1, 1, 1): frames since the context
-    z_prev: Tensor
-    offset: Tensor  # sum of all departures from the plan
-    plan: Tensor  # the next velocity, had there been no departures
-    mean: Tensor  # E[z_next | context]
-    variance: Tensor
-    trust: Tensor  # weight of the bridge's evidence against `mean`
-    spreads: Tensor  # (B, 5, h/4, w/4): size of each kind of noise
+    @property
+    def z_prev(self) -> Tensor:
+        return self.state.z_prev
+
+    @property
+    def variance(self) -> Tensor:
+        return self.forecast.variance
 
 
 class ConvDenoiser(ModelMixin, ConfigMixin):
@@ -53,99 +110,148 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
     def __init__(self, context_length: int = 4, widths: tuple[int, ...] = (64, 64, 96), horizon: int = 24) -> None:
         super().__init__()
         fine, width = widths[:2]
-        self.stem = Conv(7 * context_length + _APPEARANCE + 1, fine, 2, 2)
+        self.stem = Conv(7 * context_length + _APPEARANCE_MAPS + 1, fine, 2, 2)
         self.unet = UNet(tuple(widths))
-        self.mixer = Head(fine, _LOCAL * (context_length + 3) + 1, upscale=2)
+        self.mixer = Head(fine, _LOCAL_BASES * (context_length + 3) + 1, upscale=2)
         self.start = Conv(width, 2 * width, 1)
-        self.listen = Conv(8, width, 1)
-        self.think = Conv(width, width)
-        self.whole = Conv(width, width, 1)
-        self.revise = Conv(width, 2 * width, 1)
+        self.input = Conv(8, width, 1)
+        self.recurrent = Conv(width, width)
+        self.pooled = Conv(width, width, 1)
+        self.gates = Conv(width, 2 * width, 1)
         self.head = Head(width, _BASES + 10)
+        read_old_names(self, {"listen": "input", "think": "recurrent", "whole": "pooled", "revise": "gates"})
 
     def begin(self, context: Context) -> ConvMemory:
         assert context.appearance is not None
-        length, seen = self.config.context_length, context.latents[:, -self.config.context_length :].flip(1)
-        # Newest first; where the context is short, its oldest velocity stands in for the missing ones.
-        count = seen.shape[1]
-        v = seen[:, [min(i, count - 1) for i in range(length)]] if count else F.pad(seen, (0, 0) * 3 + (0, length))
-        camera = camera_flow(v.flatten(0, 1)).view_as(v)
-        speed = v.square().mean((1, 2, 3, 4)).sqrt().view(-1, 1, 1, 1)
-        scale = speed + (0.05 if count else 0.5)
-        mean, own, magnitude = v.mean(1), v - camera, v.square().sum(2)
-        agreement = 2 * (v * mean[:, None]).sum(2) / (magnitude + mean.square().sum(1, keepdim=True) + 1e-3)
-        known = (torch.arange(length, device=v.device) < count).view(1, -1, 1, 1).expand_as(magnitude)
-        inputs = [(torch.cat([camera, own], 1).flatten(1, 2) / scale).asinh(), (magnitude + 1e-3).log() / 4, agreement]
-        inputs += [known, context.appearance, scale.log().expand_as(magnitude[:, :1])]
-        fine, coarse, *_ = self.unet(self.stem(torch.cat(inputs, 1)))
+        velocities, count = self._window(context.latents)
+        camera = camera_flow(velocities.flatten(0, 1)).view_as(velocities)
+        speed = velocities.square().mean((1, 2, 3, 4)).sqrt().view(-1, 1, 1, 1)
+        scale = speed + (_NOISE_SPEED if count else _UNKNOWN_SPEED)
 
-        mix = self.mixer(F.silu(fine))
-        around = upsample(F.avg_pool2d(mean, _COARSE), mean.shape[-2:])
-        motions = torch.cat([v, torch.stack([camera[:, 0], camera.mean(1), around], 1)], 1)
-        prior = mix.new_zeros(_LOCAL, length + 3, 1, 1)
-        prior[0, 0], prior[1, :length], prior[2, 0], prior[2, length - 1] = 1, 1 / length, 0.5, -0.5
-        weights = mix[:, :-1].unflatten(1, (_LOCAL, -1)) / 2 + prior
-        local = (weights[:, :, :, None] * motions[:, None]).sum(2)
-        bases = torch.cat([local, motions[:, length : length + 2]], 1)
-        freedom = mix[:, -1:].clamp(-6, 3).exp()
+        inputs = _describe(velocities, camera, count, scale, context.appearance)
+        levels = self.unet(self.stem(inputs))
+        mix, log_looseness = self.mixer(F.silu(levels[0])).tensor_split([-1], 1)
+        hidden, features = self.start(F.silu(levels[1])).float().chunk(2, 1)
 
-        state, drive = self.start(F.silu(coarse)).float().chunk(2, 1)
-        zero, age = torch.zeros_like(mean), torch.zeros_like(scale)
-        return self._forecast((bases, freedom, speed, scale, drive), state.tanh(), age, v[:, 0], zero, zero)
+        evidence = Evidence(_bases(velocities, camera, mix), log_looseness.clamp(-6, 3).exp(), speed, scale, features)
+        latest = velocities[:, 0]
+        zero = torch.zeros_like(latest)
+        state = State(hidden.tanh(), age=torch.zeros_like(scale), z_prev=latest, departure=zero, drift=zero)
+        return ConvMemory(evidence, state, self._forecast(evidence, state))
 
     def forward(self, z_t: Tensor, t: Tensor, memory: ConvMemory) -> Tensor:
-        """The posterior mean of `z_next` under a Gaussian prior, whose strength the network sets cell by cell."""
-        t = t.view(-1, 1, 1, 1)
-        surprise = z_t - torch.lerp(memory.z_prev, memory.mean, t)
-        heard = t * memory.trust
-        return torch.addcdiv(memory.mean, surprise * heard, t * heard + (torch.xlogy(t, t).square() + 1e-12))
+        """The posterior mean of `z_next`, given the Gaussian forecast and `z_t = (1-t) z_prev + t z_next + g(t) noise`:
+
+        `mean + gain * innovation`, with the Kalman gain `t snr / (t^2 snr + g(t)^2)`.
+        """
+        t, mean, snr = t.view(-1, 1, 1, 1), memory.forecast.mean, memory.forecast.snr
+        innovation = z_t - torch.lerp(memory.z_prev, mean, t)
+        gain = t * snr / (t.square() * snr + g(t).square() + 1e-12)
+        return torch.addcmul(mean, gain, innovation)
 
     def noise(self, memory: ConvMemory, randn: Randn) -> Tensor:
-        """Noise shaped like the forecast's errors: camera shake, parts that stray, parts that change speed."""
-        batch, _, height, width = memory.spreads.shape
-        spreads = memory.spreads.split(1, 1)
+        """Noise shaped like the forecast's errors: camera shake, parts that stray, parts that change pace."""
+        evidence, spreads = memory.evidence, memory.forecast.spreads
+        batch, _, height, width = spreads.shake.shape
         fields = [randn((batch, 3, 1, 1))]
         for cells in _NOISE_CELLS:
             knots = randn((batch, 3, -(-height // cells), -(-width // cells)))
-            fields.append(1.15 * F.interpolate(knots, (height, width), mode="bicubic"))  # back to unit variance
-        stray = torch.stack([spread * field[:, :2] for spread, field in zip(spreads[2:], fields)]).sum(0)
-        coarse = torch.cat([spreads[0] * randn((batch, 2, 1, 1)), stray, spreads[1] * fields[0][:, 2:]], 1)
-        shake, stray, haste = upsample(coarse, memory.mean.shape[-2:]).split(2, 1)
-        noise = (shake + memory.freedom * stray) * memory.scale + haste * memory.bases[:, 1]
+            fields.append(F.interpolate(knots, (height, width), mode="bicubic") / _BICUBIC_SPREAD)
+        stray = torch.stack([spread * field[:, :2] for spread, field in zip(spreads.stray.split(1, 1), fields)]).sum(0)
+        shake, pace = spreads.shake * randn((batch, 2, 1, 1)), spreads.pace * fields[0][:, 2:]
+        shake, stray, pace = _enlarged([shake, stray, pace], memory.z_prev)
+        noise = (shake + evidence.looseness * stray) * evidence.scale + pace * evidence.bases[:, _MEAN]
         return noise * memory.variance.rsqrt()
 
     def new_latents(self, z_next: Tensor) -> list[Tensor]:
         return [z_next]
 
     def advance(self, memory: ConvMemory, z_next: Tensor) -> ConvMemory:
-        departure, age = z_next - memory.plan, memory.age + 1
-        offset = memory.offset + departure
-        news = (F.avg_pool2d(torch.cat([z_next, departure, offset / 4], 1).detach(), _COARSE) / memory.scale).asinh()
-        strayed = news[:, 2:].abs().mean(1, keepdim=True)
-        clock = (age.clamp(max=self.config.horizon).log() - 1.5).expand_as(strayed)
-        hidden = self.think(memory.state) + self.whole(memory.state.mean((2, 3), keepdim=True))
-        hidden = hidden + self.listen(torch.cat([news, 4 * strayed.sqrt(), clock], 1)) + memory.drive
-        gate, candidate = self.revise(F.silu(hidden)).float().chunk(2, 1)
-        state = torch.lerp(memory.state, candidate.tanh(), (gate - 1).sigmoid())
-        return self._forecast(memory[:5], state, age, z_next, departure, offset)
+        """One step of a gated recurrent unit, which reads what happened and how far that was from the plan."""
+        evidence, before = memory.evidence, memory.state
+        departure, age = z_next - memory.forecast.plan, before.age + 1
+        drift = before.drift + departure
 
-    def _forecast(
-        self, fixed: tuple[Tensor, ...], state: Tensor, age: Tensor, z_prev: Tensor, departure: Tensor, offset: Tensor
-    ) -> ConvMemory:
-        bases, freedom, speed, scale, drive = fixed
-        gains, push, momentum, spring, trust, spreads = self.head(state).split([_BASES, 2, 1, 1, 1, 5], 1)
-        fade = (self.config.horizon / (age + 1)).clamp(max=1).pow(4)
-        prior = F.pad(torch.cat([0.8 * 0.5**age, 0.6 * (0.85**age - 0.5**age)], 1), (0, 0, 0, 0, 0, _BASES - 2))
-        spreads = (spreads.clamp(-6, 3) - 2).exp()
-        shake, haste, stray = spreads[:, :1], spreads[:, 1:2], spreads[:, 2:].square().sum(1, keepdim=True)
-        coarse = [(gains / 2 + prior) * fade, push * speed * fade / 4, (momentum + 1).sigmoid()]
-        coarse += [0.3 * (spring - 3).sigmoid() + 0.05 * (1 - fade), (trust.clamp(-6, 6) + 5).exp()]
-        coarse += [shake.square(), stray, haste.square()]
-        maps = upsample(torch.cat(coarse, 1), z_prev.shape[-2:])
-        gains, push, momentum, spring, trust, shake, stray, haste = maps.split([_BASES, 2] + [1] * 6, 1)
+        # Each input is scaled to a spread of about 1.
+        motion = torch.cat([z_next, departure, drift / 4], 1).detach()
+        motion = (F.avg_pool2d(motion, _STATE_STRIDE) / evidence.scale).asinh()
+        surprise = 4 * motion[:, 2:].abs().mean(1, keepdim=True).sqrt()
+        clock = (age.clamp(max=self.config.horizon).log() - 1.5).expand_as(surprise)
+        x = self.recurrent(before.hidden) + self.pooled(before.hidden.mean((2, 3), keepdim=True))
+        x = x + self.input(torch.cat([motion, surprise, clock], 1)) + evidence.features
+        update, candidate = self.gates(F.silu(x)).float().chunk(2, 1)
+        hidden = torch.lerp(before.hidden, candidate.tanh(), (update + _UPDATE_LOGIT).sigmoid())
 
-        plan = (gains[:, :, None] * bases).sum(1) + push * freedom
-        mean = plan + momentum * departure - spring * offset
-        variance = (shake + stray * freedom.square()) * scale.square() + haste * bases[:, 1].square() + 1e-8
-        forecast = (plan, mean, variance, trust * variance, spreads)
-        return ConvMemory(bases, freedom, speed, scale, drive, state, age, z_prev, offset, *forecast)
+        state = State(hidden, age, z_next, departure, drift)
+        return ConvMemory(evidence, state, self._forecast(evidence, state))
+
+    def _window(self, latents: Tensor) -> tuple[Tensor, int]:
+        """`context_length` velocities, newest first, and how many were seen. The oldest stands in for the rest."""
+        length = self.config.context_length
+        seen = latents[:, -length:].flip(1)
+        count = seen.shape[1]
+        if not count:
+            return seen.new_zeros(len(seen), length, *seen.shape[2:]), 0
+        return seen[:, [min(index, count - 1) for index in range(length)]], count
+
+    def _forecast(self, evidence: Evidence, state: State) -> Forecast:
+        """The equations at the top of this file."""
+        outputs = self.head(state.hidden).split([_BASES, 2, 1, 1, 1, 5], 1)
+        gains, push, momentum, spring, log_precision, log_spreads = outputs
+        fade = (self.config.horizon / (state.age + 1)).clamp(max=1).pow(4)  # 1 up to the horizon, then steeply to 0
+
+        latest, mean = _LATEST_DECAY**state.age, _MEAN_DECAY**state.age
+        prior = torch.cat([_LATEST_GAIN * latest, _MEAN_GAIN * (mean - latest)], 1)
+        spreads = Spreads(*(log_spreads.clamp(-6, 3) + _LOG_SPREAD).exp().split([1, 1, 3], 1))
+        coefficients = [
+            (gains / 2 + F.pad(prior, (0, 0, 0, 0, 0, _BASES - 2))) * fade,
+            push / 4 * evidence.speed * fade,
+            (momentum + _MOMENTUM_LOGIT).sigmoid(),
+            _MAX_SPRING * (spring + _SPRING_LOGIT).sigmoid() + _RESTING_SPRING * (1 - fade),
+            (log_precision.clamp(-6, 6) + _LOG_PRECISION).exp(),
+            spreads.shake.square(),
+            spreads.stray.square().sum(1, keepdim=True),
+            spreads.pace.square(),
+        ]
+        gains, push, momentum, spring, precision, shake, stray, pace = _enlarged(coefficients, state.z_prev)
+
+        plan = (gains[:, :, None] * evidence.bases).sum(1) + push * evidence.looseness
+        variance = (shake + stray * evidence.looseness.square()) * evidence.scale.square()
+        variance = variance + pace * evidence.bases[:, _MEAN].square() + 1e-8
+        return Forecast(
+            plan=plan,
+            mean=plan + momentum * state.departure - spring * state.drift,
+            variance=variance,
+            snr=precision * variance,
+            spreads=spreads,
+        )
+
+
+def _describe(velocities: Tensor, camera: Tensor, count: int, scale: Tensor, appearance: Tensor) -> Tensor:
+    """The U-Net's input. Motion is relative to the clip's `scale`, so that fast and slow footage look alike."""
+    mean, energy = velocities.mean(1), velocities.square().sum(2)
+    motion = (torch.cat([camera, velocities - camera], 1).flatten(1, 2) / scale).asinh()
+    steadiness = 2 * (velocities * mean[:, None]).sum(2) / (energy + mean.square().sum(1, keepdim=True) + 1e-3)
+    seen = (torch.arange(velocities.shape[1], device=velocities.device) < count).view(1, -1, 1, 1).expand_as(energy)
+    log_energy, log_scale = (energy + 1e-3).log() / 4, scale.log().expand_as(energy[:, :1])
+    return torch.cat([motion, log_energy, steadiness, seen, appearance, log_scale], 1)
+
+
+def _bases(velocities: Tensor, camera: Tensor, mix: Tensor) -> Tensor:
+    """Each local basis is a learned mix of the cell's velocities, the camera's and its neighbourhood's."""
+    length, mean = velocities.shape[1], velocities.mean(1)
+    cameras = torch.stack([camera[:, 0], camera.mean(1)], 1)
+    neighbourhood = upsample(F.avg_pool2d(mean, _STATE_STRIDE), mean.shape[-2:])
+    motions = torch.cat([velocities, cameras, neighbourhood[:, None]], 1)
+
+    prior = mix.new_zeros(_LOCAL_BASES, motions.shape[1], 1, 1)
+    prior[_LATEST, 0] = 1
+    prior[_MEAN, :length] = 1 / length
+    prior[_ACCELERATION, 0], prior[_ACCELERATION, length - 1] = 0.5, -0.5
+    weights = mix.unflatten(1, (_LOCAL_BASES, -1)) / 2 + prior
+    return torch.cat([(weights[:, :, :, None] * motions[:, None]).sum(2), cameras], 1)
+
+
+def _enlarged(maps: list[Tensor], like: Tensor) -> tuple[Tensor, ...]:
+    """Maps on the state's grid, brought to the latent's in one call."""
+    return upsample(torch.cat(maps, 1), like.shape[-2:]).split([part.shape[1] for part in maps], 1)

@@ -9,8 +9,9 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor, nn
 
+from cvf.models.blocks import Conv, vgg_stack
 from cvf.models.interfaces import Context
-from cvf.models.layers import Conv, vgg_stack
+from cvf.render import Layer
 
 
 class FrameScene(NamedTuple):
@@ -30,6 +31,7 @@ class FrameAutoencoder(ModelMixin, ConfigMixin):
     """Subclasses supply `latent_size`, `embed` and `draw`, at the fixed `config.size`."""
 
     extra_frames = 0
+    predicts_motion = False
     latent_size: int
 
     @property
@@ -53,10 +55,10 @@ class FrameAutoencoder(ModelMixin, ConfigMixin):
     def move(self, scene: FrameScene, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> FrameScene:
         return scene._replace(latent=torch.lerp(scene.latent, latent, fraction))
 
-    def decode(self, scenes: Sequence[FrameScene]) -> Iterator[Tensor]:
+    def decode(self, scenes: Sequence[FrameScene]) -> Iterator[list[Layer]]:
         for scene in scenes:
             frame = self.draw(scene.latent, scene.skips).float().expand(-1, 3, -1, -1)
-            yield F.interpolate(frame, scene.size, mode="bicubic", antialias=True).contiguous()
+            yield [Layer(F.interpolate(frame, scene.size, mode="bicubic", antialias=True))]
 
 
 class VGGAutoencoder(FrameAutoencoder):

@@ -8,10 +8,11 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor, nn
 
+from cvf.models.blocks import Head, vgg_stack
 from cvf.models.interfaces import Tracks
-from cvf.models.layers import Head, vgg_stack
-from cvf.models.painter import Layers, to_halves
+from cvf.models.painter import to_shares
 from cvf.motion import sparse_flow_map, working_size
+from cvf.render import WarpAndPaint
 
 _DEPTHS = (2, 2, 3, 3, 3)
 _SKIPS = (2, 3)  # the stages at 1/4 and 1/8 size
@@ -27,6 +28,8 @@ class HaoNetwork(ModelMixin, ConfigMixin):
 
     Turning off `hallucination`, `flow` or `trajectories` gives the paper's three ablations.
     """
+
+    finds_objects = False
 
     @register_to_config
     def __init__(
@@ -56,7 +59,7 @@ class HaoNetwork(ModelMixin, ConfigMixin):
     def prepare(self, image: Tensor, tracks: Tracks) -> Photo:
         return Photo(image, tracks)
 
-    def forward(self, photo: Photo, moves: Tensor) -> Layers:
+    def forward(self, photo: Photo, moves: Tensor) -> WarpAndPaint:
         image, starts, valid = (
             x.repeat_interleave(moves.shape[1], 0) for x in (photo.image, photo.tracks.starts, photo.tracks.valid)
         )
@@ -73,4 +76,4 @@ class HaoNetwork(ModelMixin, ConfigMixin):
             if self.config.flow and self.config.hallucination
             else torch.full_like(logit, self.config.flow)
         )
-        return Layers(to_halves(flow * self.config.flow, 1), (colour.tanh() + 1) / 2, mask)
+        return WarpAndPaint(to_shares(flow * self.config.flow, 1), (colour.tanh() + 1) / 2, mask)

@@ -1,11 +1,12 @@
 """What the pipelines and the trainer ask of a model, whichever one they hold."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+import numpy as np
 from torch import Tensor
 
-from cvf.models.painter import Layers
+from cvf.render import Layer, WarpAndPaint
 
 Randn = Callable[[tuple[int, ...]], Tensor]
 """Draws standard normal noise of a shape, from the caller's generators."""
@@ -23,18 +24,37 @@ class Autoencoder(Protocol):
 
     latent_kind: str  # in words; a denoiser fits if it names the same
     extra_frames: int  # frames that `encode` needs beyond one for each latent
+    predicts_motion: bool  # whether its scenes are `MovingScene`s, which can be steered
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which it reads frames of `height x width`."""
 
     def encode(self, frames: Tensor, last: Tensor) -> tuple[Context, Any]:
-        """Encode `frames` `(B, T, 3, h, w)` at the working size; `last` is the last of them at the size to draw."""
+        """Encode `frames` `(B, T, 3, h, w)` at the working size; `last` is the last as `as_pixels` gives it."""
 
     def move(self, scene: Any, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> Any:
         """The scene after `fraction` of the step to `latent`; `variance` is what the step leaves undecided."""
 
-    def decode(self, scenes: Sequence[Any]) -> Iterator[Tensor]:
-        """The frames `(B, 3, H, W)` of some scenes of one rollout, not yet clamped."""
+    def decode(self, scenes: Sequence[Any]) -> Iterator[list[Layer]]:
+        """The layers of each of some scenes of one rollout."""
+
+
+class MovingScene(Protocol):
+    """A scene that moves the last real frame. Its first layer is that frame along a flow, and the others are paint."""
+
+    @property
+    def displacement(self) -> Tensor:
+        """`(B, 2, h, w)`: how far each cell of that frame has gone, in working pixels."""
+
+    @property
+    def cell_size(self) -> float:
+        """In working pixels."""
+
+    def uncertainty(self) -> Tensor:
+        """`(B, 1, h, w)`: the expected error of each cell's position, in pixels of the video."""
+
+    def showing(self, pixels: Tensor, thumbnail: Tensor, displacement: Tensor) -> Self:
+        """The scene of another picture, given at full size and at one pixel a cell, under another displacement."""
 
 
 class Memory(Protocol):
@@ -78,14 +98,19 @@ class Tracks(NamedTuple):
 
 
 class Animator(Protocol):
+    finds_objects: bool  # if not, it has no `outline`, and its own warp and paint draw everything
+
+    def outline(self, photo: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Logits, at the uint8 `photo`'s size, of the object at `point` `(x, y)`."""
+
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which it reads a photo of `height x width`."""
 
     def prepare(self, image: Tensor, tracks: Tracks) -> Any:
         """Whatever can be done once for `image` `(B, 3, h, w)` and its whole tracks."""
 
-    def __call__(self, prepared: Any, moves: Tensor) -> Layers:
-        """The layers of `B * T` frames, for `moves` `(B, T, N, 2)`."""
+    def __call__(self, prepared: Any, moves: Tensor) -> WarpAndPaint:
+        """The maps of `B * T` frames, for `moves` `(B, T, N, 2)`."""
 
 
 Bundle = TypeVar("Bundle")

@@ -18,8 +18,8 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor, nn
 
+from cvf.models.blocks import Conv, Head, UNet
 from cvf.models.interfaces import Context, Randn
-from cvf.models.layers import Conv, Head, UNet
 from cvf.models.path_network import TRAITS, Path, PathNetwork, Step
 from cvf.models.sliding_layers import (
     SlidingLayers,

@@ -12,27 +12,32 @@ from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor
 
 from cvf.models.interfaces import Context
-from cvf.models.painter import Canvas, Layers, Painter, blend
-from cvf.motion import (
-    FLOW_STRIDE,
-    camera_flow,
-    cell_centres,
-    chain,
-    optical_flow,
-    sample,
-    upsample,
-    working_size,
-)
+from cvf.models.painter import Painter
+from cvf.motion import FLOW_STRIDE, camera_flow, cell_centres, chain, optical_flow, sample, upsample, working_size
+from cvf.render import Layer, WarpAndPaint
+
+_MAX_DEPTH = 3.0  # the nearest cell outweighs the furthest by e^3 where they collide
+_FLOW_NOISE = 0.2  # working pixels a frame: slower motion against the camera says nothing of depth
 
 
-class Scene(NamedTuple):
+class MotionScene(NamedTuple):
     """The last real frame, and how far its parts have moved since."""
 
-    canvas: Canvas
-    thumbnail: Tensor  # (B, 3, h, w)
+    pixels: Tensor  # (B, 3, H, W), at the video's own size
+    thumbnail: Tensor  # (B, 3, h, w): the same, with one pixel for each cell of the latent
     depth: Tensor  # (B, 1, h, w): what moves against the camera is taken to be in front
     displacement: Tensor  # (B, 2, h, w), in working pixels
-    doubt: Tensor  # (B, 1, h, w): the expected error of `displacement`
+    error: Tensor  # (B, 1, h, w): the expected error of `displacement`
+
+    @property
+    def cell_size(self) -> float:
+        return FLOW_STRIDE
+
+    def uncertainty(self) -> Tensor:
+        return self.error * (self.pixels[0].numel() / self.thumbnail[0].numel()) ** 0.5 / FLOW_STRIDE
+
+    def showing(self, pixels: Tensor, thumbnail: Tensor, displacement: Tensor) -> "MotionScene":
+        return self._replace(pixels=pixels, thumbnail=thumbnail, displacement=displacement)
 
 
 class MotionAutoencoder(ModelMixin, ConfigMixin):
@@ -48,6 +53,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
 
     latent_kind = "velocities"
     extra_frames = 1
+    predicts_motion = True
 
     @register_to_config
     def __init__(self, working_pixels: int = 192 * 256, width: int = 24) -> None:
@@ -57,35 +63,44 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return working_size(height, width, self.config.working_pixels)
 
-    def encode(self, frames: Tensor, last: Tensor, flows: Tensor | None = None) -> tuple[Context, Scene]:
+    def encode(self, frames: Tensor, last: Tensor, flows: Tensor | None = None) -> tuple[Context, MotionScene]:
         """`flows` `(B, T-1, 2, h/4, w/4)` lead from each frame to the one before, and are measured if not given."""
         flows = _backward_flows(frames) if flows is None else flows
+        # Each cell of the last frame is followed back in time. Its steps, reversed, are its velocities.
         travelled = chain(flows.flip(1), FLOW_STRIDE)
         latents = -F.pad(travelled, (0, 0, 0, 0, 0, 0, 1, 0)).diff(dim=1).flip(1)
+
         velocity = latents.sum(1) / max(latents.shape[1], 1)
-        own = (velocity - camera_flow(velocity)).norm(dim=1, keepdim=True)
-        depth = 3 * (own / (own.mean((2, 3), keepdim=True) + 0.2) / 2).tanh()
-        thumbnail = F.avg_pool2d(frames[:, -1], FLOW_STRIDE)
-        scene = Scene(Canvas.of(last), thumbnail, depth, torch.zeros_like(velocity), torch.zeros_like(depth))
+        own_speed = (velocity - camera_flow(velocity)).norm(dim=1, keepdim=True)
+        depth = _MAX_DEPTH * (own_speed / (own_speed.mean((2, 3), keepdim=True) + _FLOW_NOISE) / 2).tanh()
+        scene = MotionScene(
+            pixels=last,
+            thumbnail=F.avg_pool2d(frames[:, -1], FLOW_STRIDE),
+            depth=depth,
+            displacement=torch.zeros_like(velocity),
+            error=torch.zeros_like(depth),
+        )
         return Context(latents, _appearance(frames, travelled)), scene
 
-    def move(self, scene: Scene, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> Scene:
-        doubt = (variance.mean(1, keepdim=True) + 1e-12).sqrt()
+    def move(self, scene: MotionScene, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> MotionScene:
+        # Errors of velocity persist from frame to frame, so their deviations add up, and not their variances.
+        deviation = (variance.mean(1, keepdim=True) + 1e-12).sqrt()
         return scene._replace(
-            displacement=scene.displacement.add(latent, alpha=fraction), doubt=scene.doubt.add(doubt, alpha=fraction)
+            displacement=scene.displacement.add(latent, alpha=fraction),
+            error=scene.error.add(deviation, alpha=fraction),
         )
 
-    def uncertainty(self, scene: Scene) -> Tensor:
-        """The expected error of each cell's position, in pixels of the video."""
-        return scene.doubt * (scene.canvas.image[0].numel() / scene.thumbnail[0].numel()) ** 0.5 / FLOW_STRIDE
+    def forward(self, scene: MotionScene) -> WarpAndPaint:
+        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.error)
 
-    def forward(self, scene: Scene) -> Layers:
-        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.doubt, dragged=False)
+    def decode(self, scenes: Sequence[MotionScene]) -> Iterator[list[Layer]]:
+        def joined(name: str) -> Tensor:
+            return torch.stack([getattr(scene, name) for scene in scenes], 1).flatten(0, 1)
 
-    def decode(self, scenes: Sequence[Scene]) -> Iterator[Tensor]:
-        maps = (torch.stack(parts, 1).flatten(0, 1) for parts in zip(*(scene[1:] for scene in scenes)))
-        canvas = scenes[0].canvas
-        return (blend(canvas, layers) for layers in self(Scene(canvas, *maps)).by_frame(len(scenes)))
+        together = scenes[0]._replace(
+            **{name: joined(name) for name in ("thumbnail", "depth", "displacement", "error")}
+        )
+        return (frame.layers(together.pixels) for frame in self(together).by_frame(len(scenes)))
 
 
 def _backward_flows(frames: Tensor) -> Tensor:
@@ -96,17 +111,18 @@ def _backward_flows(frames: Tensor) -> Tensor:
 
 
 def _appearance(frames: Tensor, travelled: Tensor) -> Tensor:
-    """Seven maps that tell real motion from flow noise.
+    """Seven maps that tell real motion from flow noise, each with a spread of about 1.
 
     Brightness and contrast along x and y; then, against the previous frame and against the oldest, how much the last
     frame differs as it stands and how much once the flow is undone.
     """
     grey = F.avg_pool2d(frames[:, [-1, max(-2, -frames.shape[1]), 0]].sum(2), 2) / 3
-    last, size = grey[:, :1], grey.shape[-2:]
-    maps = [F.pad(last.diff(dim=3), (0, 1)), F.pad(last.diff(dim=2), (0, 0, 0, 1)), grey[:, 1:] - last]
-    for other, index in ((grey[:, 1:2], 0), (grey[:, 2:], -1)):
+    last, previous, oldest = grey.split(1, 1)
+    differences = [F.pad(last.diff(dim=3), (0, 1)), F.pad(last.diff(dim=2), (0, 0, 0, 1))]
+    differences += [previous - last, oldest - last]
+    for earlier, index in ((previous, 0), (oldest, -1)):
         if travelled.shape[1]:
-            other = sample(other, cell_centres(last, 2) + upsample(travelled[:, index], size), 2)
-        maps.append(other - last)
-    differences = F.avg_pool2d(torch.cat(maps, 1).abs(), 2)
-    return torch.cat([4 * F.avg_pool2d(last, 2) - 2, (differences * 255).log1p() - 1], 1)
+            earlier = sample(earlier, cell_centres(last, 2) + upsample(travelled[:, index], last.shape[-2:]), 2)
+        differences.append(earlier - last)
+    grey_levels = 255 * F.avg_pool2d(torch.cat(differences, 1).abs(), 2)
+    return torch.cat([4 * F.avg_pool2d(last, 2) - 2, grey_levels.log1p() - 1], 1)

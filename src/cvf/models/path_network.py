@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cvf.models.layers import Conv
+from cvf.models.blocks import Conv
 
 TRAITS = 8  # numbers that describe a layer's look, such as its extent
 _MIN_SPREAD = 0.05  # cells; paths are not measured more finely

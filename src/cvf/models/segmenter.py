@@ -1,22 +1,44 @@
 """SAM 2.1 (Ravi et al., 2024), which outlines the object under a point."""
 
+import hashlib
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
+import cv2
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from cvf.hardware import has_bfloat16
+from cvf.media import resize, to_tensor
+from cvf.models.backbone import standardise
 
 if TYPE_CHECKING:
     from transformers import Sam2Model
 
 IMAGE_SIZE = 512  # half the side that SAM was trained at, for a quarter of the work
 _FEATURE_STRIDES = (4, 8, 16)  # of the three maps that the mask decoder reads
+_REMEMBERED = 4  # photos whose features are kept, at 4 MB each
+_HINT_POINTS = 3
+# What a mask's score is made of, beside its overlap with the hint. Chosen on photos that a detector had labelled.
+_QUALITY, _STABILITY, _COMPLETENESS, _PINNED = 0.8, 0.5, 0.3, -0.1
+_cache_lock = threading.Lock()
+
+
+class Masks(NamedTuple):
+    """SAM's answers to some prompts, on the CPU. They cover the whole photo, squashed to a square."""
+
+    logits: Tensor  # (M, 128, 128): positive inside
+    quality: Tensor  # (M,): SAM's own estimate of each mask's intersection over union with the truth
+
+    def stability(self) -> Tensor:
+        """The share of each mask that survives when its threshold rises from -1 to 1. Vague masks score low."""
+        return (self.logits > 1).sum((1, 2)) / (self.logits > -1).sum((1, 2)).clamp(min=1)
 
 
 class Segmenter(nn.Module):
@@ -25,6 +47,7 @@ class Segmenter(nn.Module):
     def __init__(self, sam: "Sam2Model") -> None:
         super().__init__()
         self.sam = sam
+        self._features: dict[tuple[object, ...], list[Tensor]] = {}  # the latest last
 
     @property
     def device(self) -> torch.device:
@@ -33,6 +56,71 @@ class Segmenter(nn.Module):
     @property
     def dtype(self) -> torch.dtype:
         return self.sam.dtype
+
+    def outline(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> np.ndarray:
+        """Logits, at the uint8 `photo`'s size, of the whole object at `point` `(x, y)`.
+
+        SAM knows edges, but takes one point for a sleeve as readily as for the person. `hint` has the logits of a
+        network that knows wholes and is vague about edges. It adds prompts, and helps to choose among the answers.
+        """
+        masks = self.candidates(photo, point, hint)
+        inside, size = (masks.logits > 0).numpy(), np.array(photo.shape[1::-1])
+        believed = torch.from_numpy(cv2.resize(hint, inside.shape[:0:-1])).sigmoid().numpy()
+        shared, areas = (inside * believed).sum((1, 2)), inside.sum((1, 2))
+        columns, rows = (np.vstack([point, pins]) / size * inside.shape[1]).astype(int).clip(0, inside.shape[1] - 1).T
+        holds = inside[:, rows, columns]
+
+        scores = shared / (areas + believed.sum() - shared + 1) + _COMPLETENESS * shared / (believed.sum() + 1)
+        scores += _QUALITY * masks.quality.numpy() + _STABILITY * masks.stability().numpy()
+        scores += _PINNED * holds[:, 1:].any(1) - ~holds[:, 0]
+        return cv2.resize(masks.logits[scores.argmax()].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
+
+    def candidates(self, photo: np.ndarray, point: np.ndarray, hint: np.ndarray) -> Masks:
+        """SAM's answers to the point alone, to it with others from deep inside the hint, and to the hint's box."""
+        features, size = self.encode(photo), np.array(photo.shape[1::-1])
+        answers = [self.at_points(features, point[None, None] / size)]
+        labels = cv2.connectedComponents((hint > 0).view(np.uint8))[1]
+        column, row = point.astype(int).clip(0, size - 1)
+        if labels[row, column]:
+            region = (labels == labels[row, column]).view(np.uint8)
+            left, top, width, height = cv2.boundingRect(region)
+            answers.append(self.at_points(features, _spread_over(region, point)[None] / size))
+            answers.append(
+                self.in_boxes(features, np.array([[left, top, left + width, top + height]]) / np.tile(size, 2))
+            )
+        return Masks(*map(torch.cat, zip(*answers)))
+
+    def encode(self, photo: np.ndarray) -> list[Tensor]:
+        """The features of a uint8 photo. This is nearly all the work, so the last few photos' are kept."""
+        square = resize(photo, (IMAGE_SIZE, IMAGE_SIZE))
+        key = (hashlib.sha256(square.tobytes()).digest(), self.device, self.dtype)
+        with _cache_lock:
+            features = self._features.pop(key, None)
+        if features is None:
+            features = self.sam.get_image_embeddings(standardise(to_tensor(square[None], self.device)).to(self.dtype))
+        with _cache_lock:
+            self._features[key] = features
+            if len(self._features) > _REMEMBERED:
+                del self._features[next(iter(self._features))]
+        return features
+
+    def at_points(self, features: list[Tensor], points: np.ndarray) -> Masks:
+        """Three masks, from a part to a whole, for each prompt of `points` `(prompts, P, 2)`.
+
+        Points are `(x, y)` as shares of the photo's width and height.
+        """
+        return self._ask(features, multimask_output=True, input_points=self._in_pixels(points))
+
+    def in_boxes(self, features: list[Tensor], boxes: np.ndarray) -> Masks:
+        """One mask for each of `boxes` `(prompts, 4)`: left, top, right and bottom, as shares of the photo."""
+        return self._ask(features, multimask_output=False, input_boxes=self._in_pixels(boxes))
+
+    def _in_pixels(self, shares: np.ndarray) -> Tensor:
+        return torch.tensor(shares[None] * IMAGE_SIZE - 0.5, dtype=torch.float32, device=self.device)
+
+    def _ask(self, features: list[Tensor], **prompt: Tensor | bool) -> Masks:
+        answer = self.sam(image_embeddings=features, **prompt)
+        return Masks(answer.pred_masks.flatten(0, 2).float().cpu(), answer.iou_scores.flatten().float().cpu())
 
     @staticmethod
     def check_config(config: dict[str, Any], name: object) -> None:
@@ -60,11 +148,22 @@ class Segmenter(nn.Module):
             )
         if report["missing_keys"]:
             raise ValueError(f"the weight {min(report['missing_keys'])} is missing")
+        for weight in (*sam.parameters(), *sam.buffers()):  # out of the file's mapping, so that it can be replaced
+            weight.data = weight.data.clone()
         return cls(sam).eval()
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         with _quiet():
             self.sam.save_pretrained(folder)
+
+
+def _spread_over(region: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """`point`, and others that lie deep in `region` and far from one another."""
+    depth = cv2.distanceTransform(np.pad(region, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    deep, points = np.argwhere(depth >= 0.4 * depth.max())[:, ::-1] + 0.5, [point]
+    for _ in range(_HINT_POINTS):
+        points.append(deep[np.min([np.hypot(*(deep - other).T) for other in points], 0).argmax()])
+    return np.array(points)
 
 
 @contextmanager

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
+from cvf.models.blocks import Block, Conv, Head
 from cvf.models.frame_autoencoders import FrameAutoencoder
-from cvf.models.layers import Block, Conv, Head
 
 _LUMA = (0.299, 0.587, 0.114)
 _LATENT_SIDE = 32

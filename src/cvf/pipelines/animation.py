@@ -1,26 +1,49 @@
 """Animate a photo along trajectories."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar, Literal, TypedDict, Unpack, overload
 
 import numpy as np
+import torch
 
-from cvf.media import MediaInput, resize, to_tensor
+from cvf.media import MediaInput, read_batch, to_tensor
+from cvf.media.limits import check_result_size
 from cvf.models.interfaces import Animator
-from cvf.models.painter import Canvas, Layers, blend, warp
 from cvf.models.segmenter import Segmenter
-from cvf.motion import upsample
 from cvf.pipelines.base import CVFPipeline
-from cvf.pipelines.inputs import check_options, input_files, read_within_limit, to_tracks
-from cvf.pipelines.output import VideoOutput
-from cvf.pipelines.results import FRAMES_AT_ONCE, Callback, Step, collect, streamed
-from cvf.trajectories import for_batch, positions
+from cvf.pipelines.direction import Direction, Masks, read_directions
+from cvf.pipelines.dragging import DraggedPhoto, make_outliner
+from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
+from cvf.pipelines.output import VideoOutput, Videos
+from cvf.pipelines.results import Callback, Frame, OutputType, Tensors, collect, streamed
+from cvf.render import Layer, as_pixels, hao_maps, render
+from cvf.scene import CameraMove
+from cvf.trajectories import TrajectoriesInput
 
-_LAYERS = ("flow", "warped", "hallucination", "mask")
+_MAPS = 4  # with `return_layers`, a frame takes this many times its memory
+
+
+class AnimationOptions(TypedDict, total=False):
+    """The keywords of a call, for its overloads."""
+
+    masks: Masks | None
+    camera: CameraMove | None
+    ease: bool
+    loop: bool
+    generator: torch.Generator | Sequence[torch.Generator] | None
+    output_type: OutputType
+    return_layers: bool
+    callback_on_step_end: Callback | None
+    callback_on_step_end_tensor_inputs: Sequence[str] | None
 
 
 class TrajectoryToVideoPipeline(CVFPipeline):
-    """Makes each frame from the photo, by moving the trajectories' end points along (Hao et al., section 3.4)."""
+    """Makes each frame from the photo, by moving the trajectories' end points along (Hao et al., section 3.4).
+
+    Args:
+        network: Outlines what is dragged, and completes many tracks to a dense flow.
+        segmenter: Finds better outlines than the network does alone.
+    """
 
     task = "animate"
     _optional_components: ClassVar[list[str]] = ["segmenter"]
@@ -29,73 +52,132 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         super().__init__()
         self.register_modules(network=network, segmenter=segmenter)
 
+    @overload  # type: ignore[override]
     def __call__(
         self,
         image: MediaInput,
-        trajectories: Any,
+        trajectories: TrajectoriesInput | None = None,
         num_frames: int = 24,
         *,
-        generator: object = None,
-        output_type: str = "np",
+        return_dict: Literal[True] = True,
+        **options: Unpack[AnimationOptions],
+    ) -> VideoOutput: ...
+    @overload
+    def __call__(
+        self,
+        image: MediaInput,
+        trajectories: TrajectoriesInput | None = None,
+        num_frames: int = 24,
+        *,
+        return_dict: Literal[False],
+        **options: Unpack[AnimationOptions],
+    ) -> tuple[Videos]: ...
+    def __call__(
+        self,
+        image: MediaInput,
+        trajectories: TrajectoriesInput | None = None,
+        num_frames: int = 24,
+        *,
+        masks: Masks | None = None,
+        camera: CameraMove | None = None,
+        ease: bool = False,
+        loop: bool = False,
+        generator: torch.Generator | Sequence[torch.Generator] | None = None,
+        output_type: OutputType = "np",
         return_layers: bool = False,
         return_dict: bool = True,
         callback_on_step_end: Callback | None = None,
         callback_on_step_end_tensor_inputs: Sequence[str] | None = None,
-    ) -> Any:
+    ) -> VideoOutput | tuple[Videos]:
         """Animate `image` at its own size. Of a video, the last frame is taken.
 
         Args:
             trajectories: Lists of `(x, y)` pixels, evenly spaced in time, or a trajectory file. One point is a pin.
+            masks: For each trajectory, the outline of its object or None. Those with equal masks hold one object.
+            camera: Where the view ends, such as `{"pan": (40, 0), "zoom": 1.2, "roll": 5}`.
+            ease: Start and stop smoothly.
+            loop: Go there and back, so that the video can repeat.
             generator: Has no effect, since nothing here is random.
-            return_layers: Also return the flow, the warped image, the hallucination and the mask.
+            return_layers: Also return each trajectory's object, the flow, the warp, the hallucination and the mask.
 
         ```python
-        drag = CVFPipeline.from_pretrained("cvf-drag-small")
+        drag = CVFPipeline.from_pretrained("cvf-drag-base")
         drag("photo.jpg", trajectories=[[(120, 80), (160, 70)], [(20, 20)]]).save("moved.mp4")
         ```
         """
         check_options(output_type, num_frames=num_frames or 0)
-        images = _read(image, num_frames * (4 if return_layers else 1))
-        paths = _paths(images, trajectories, num_frames)
-        steps, keep = self._steps(images, paths, return_layers), ("frames", *_LAYERS * return_layers)
-        made = collect(
-            self, steps, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs, keep
+        held = _MAPS * num_frames if return_layers else float_frames(num_frames, output_type)
+        photos = _read(image, held)
+        directions = read_directions(
+            trajectories,
+            masks,
+            camera,
+            ease=ease,
+            loop=loop,
+            batch=len(photos),
+            size=_size(photos),
+            num_frames=num_frames,
         )
-        output = VideoOutput(**made, paths=paths, inputs=input_files(image))
+        if return_layers:  # an outline takes a twelfth of a frame's memory
+            check_result_size(sum(len(each.masks) for each in directions) // 12, photos[0][..., 0].size)
+        dragged = self._take_apart(photos, directions)
+
+        made = self._frames(photos, dragged, return_layers)
+        output = VideoOutput(
+            **collect(self, made, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs),
+            paths=[direction.shown_paths() for direction in directions],
+            objects=[each.scene.outlines() for each in dragged] if return_layers else None,
+            inputs=input_files(image),
+        )
         return output if return_dict else (output.frames,)
 
-    def stream(
-        self, image: MediaInput, trajectories: Any, num_frames: int = 24, *, output_type: str = "np"
-    ) -> Iterator[Any]:
+    def stream(  # type: ignore[override]
+        self,
+        image: MediaInput,
+        trajectories: TrajectoriesInput | None = None,
+        num_frames: int = 24,
+        *,
+        masks: Masks | None = None,
+        camera: CameraMove | None = None,
+        ease: bool = False,
+        loop: bool = False,
+        output_type: OutputType = "np",
+    ) -> Iterator[Frame]:
         """Make the same frames one at a time. A batch adds a leading axis."""
         check_options(output_type, num_frames=num_frames or 0)
-        images = _read(image, 4)
-        return streamed(self._steps(images, _paths(images, trajectories, num_frames)), output_type)
+        photos = _read(image, STREAM_FRAMES)
+        directions = read_directions(
+            trajectories,
+            masks,
+            camera,
+            ease=ease,
+            loop=loop,
+            batch=len(photos),
+            size=_size(photos),
+            num_frames=num_frames,
+        )
+        return streamed(self._frames(photos, self._take_apart(photos, directions)), output_type)
 
-    def _steps(self, images: np.ndarray, paths: list[np.ndarray], with_layers: bool = False) -> Iterator[Step]:
-        device, size = self.device, images.shape[1:3]
-        working = self.network.working_size(*size)
-        tracks, canvas = to_tracks(paths, size, working, device), Canvas.of(to_tensor(images, device))
-        rig = self.network.prepare(to_tensor(np.stack([resize(image, working) for image in images]), device), tracks)
-        for moves in tracks.moves.split(FRAMES_AT_ONCE, 1):
-            for layers in self.network(rig, moves).by_frame(moves.shape[1]):
-                extra = _full_size(canvas, layers) if with_layers else {}
-                yield {"frames": blend(canvas, layers).clamp_(0, 1)} | extra
+    def _take_apart(self, photos: list[np.ndarray], directions: list[Direction]) -> list[DraggedPhoto]:
+        outliner = make_outliner(self.network, self.segmenter)
+        return [DraggedPhoto(*each, self.network, outliner, self.device) for each in zip(photos, directions)]
+
+    def _frames(self, photos: list[np.ndarray], dragged: list[DraggedPhoto], maps: bool = False) -> Iterator[Tensors]:
+        for stacks in zip(*(each.frames() for each in dragged)):
+            drawn = [self._draw(photo, layers, maps) for photo, layers in zip(photos, stacks)]
+            yield drawn[0] if len(drawn) == 1 else {name: torch.cat([one[name] for one in drawn]) for name in drawn[0]}
+
+    def _draw(self, photo: np.ndarray, layers: list[Layer], maps: bool) -> Tensors:
+        frame = render(layers, (photo.shape[0], photo.shape[1]))
+        if not maps:
+            return {"frames": frame}
+        floats = to_tensor(frame.movedim(1, -1)) if frame.dtype == torch.uint8 else frame.clamp(0, 1)
+        return {"frames": frame} | hao_maps(layers, as_pixels(photo[None], frame.device), floats)._asdict()
 
 
-def _read(image: MediaInput, frames_held: int) -> np.ndarray:
-    return np.stack([clip.frames[-1] for clip in read_within_limit(image, 1, frames_held, stills=True)])
+def _read(image: MediaInput, frames_held: int) -> list[np.ndarray]:
+    return [clip.frames[-1] for clip in read_batch(image, 1, stills=True, frames_held=frames_held)]
 
 
-def _paths(images: np.ndarray, trajectories: Any, num_frames: int) -> list[np.ndarray]:
-    return [positions(item, num_frames) for item in for_batch(trajectories, len(images), size=images.shape[1:3])]
-
-
-def _full_size(canvas: Canvas, layers: Layers) -> Step:
-    size = canvas.image.shape[-2:]
-    return {
-        "flow": upsample(layers.flow, size) * layers.flow.new_tensor(size[::-1]).view(2, 1, 1) / 2,
-        "warped": warp(canvas, layers.flow).clamp_(0, 1),
-        "hallucination": upsample(layers.hallucination, size).clamp_(0, 1),
-        "mask": upsample(layers.mask, size),
-    }
+def _size(photos: list[np.ndarray]) -> tuple[int, int]:
+    return photos[0].shape[0], photos[0].shape[1]

@@ -1,50 +1,65 @@
-"""Steer a prediction: what the animator ties to a track follows it, and the rest moves as predicted."""
+"""Steer a prediction: objects follow their paths, over a background that moves as predicted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
+from typing import TypeVar
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from cvf.media import resize, to_tensor
-from cvf.models.interfaces import map_tensors
-from cvf.models.motion_autoencoder import Scene
-from cvf.models.painter import blend
-from cvf.models.trajectory_network import TrajectoryNetwork
-from cvf.motion import upsample
-from cvf.pipelines.inputs import to_tracks
+from cvf.models.interfaces import Animator, MovingScene
+from cvf.motion import fill, sample_points
+from cvf.pipelines.direction import Direction
+from cvf.render import Box, Layer, as_pixels
+from cvf.scene import LayeredPhoto, Outliner, find_objects
+from cvf.scene.anchors import border
+from cvf.scene.posing import handle_weights
+from cvf.scene.similarity import to_complex, to_points
 from cvf.storage.parts import bundled_animator
+
+_FLOW_BLUR = np.ones((5, 5), np.uint8)  # cells around an object whose measured motion is partly the object's
+Scene = TypeVar("Scene", bound=MovingScene)
 
 
 @cache
-def default_animator(device: torch.device) -> TrajectoryNetwork:
+def default_animator(device: torch.device) -> Animator:
     return bundled_animator().to(device)
 
 
 class Steering:
-    """Decodes one rollout in place of the autoencoder, with the animator's painter, which has learned long drags."""
+    """For the futures of one clip, whose scenes start as `scene`."""
 
-    def __init__(
-        self,
-        animator: TrajectoryNetwork,
-        images: Sequence[np.ndarray],
-        paths: Sequence[np.ndarray],
-        working: tuple[int, int],
-        copies: int,
-    ) -> None:
-        tracks = to_tracks(paths, images[0].shape[:2], working, animator.device)
-        small = np.stack([resize(image, working) for image in images])
-        rig = animator.prepare(to_tensor(small, animator.device), tracks)
-        self.animator, self.rig = animator, map_tensors(lambda part: part.repeat_interleave(copies, 0), rig)
-        self.moves = iter(tracks.moves.repeat_interleave(copies, 0).split(1, 1))
-        self.free = 1 - self.rig.weights.sum(1, keepdim=True).clamp(0, 1)
+    def __init__(self, last: np.ndarray, scene: MovingScene, direction: Direction, outliner: Outliner | None) -> None:
+        paths, device, cells = direction.paths, scene.displacement.device, scene.displacement.shape[-2:]
+        # A pin holds its object too, since all else moves.
+        objects = find_objects(last, paths, direction.masks, np.ones(paths.shape[1], bool), outliner)
+        self._photo = photo = LayeredPhoto(last, objects, paths, direction.camera, device)
+        self._pixels = as_pixels(photo.background[None], device)
+        self._thumbnail = to_tensor(resize(photo.background, (cells[0], cells[1]))[None], device)
+        hidden = cv2.dilate(resize(photo.gap, (cells[0], cells[1])), _FLOW_BLUR)
+        self._clear = torch.tensor(hidden == 0, dtype=torch.float32, device=device)[None, None]
 
-    def decode(self, scenes: Sequence[Scene]) -> Iterator[Tensor]:
-        """The next frames, in order."""
-        rig, size = self.rig, self.free.shape[-2:]
-        for scene, moves in zip(scenes, self.moves):
-            displacement = self.animator.displacement(rig, moves)[:, 0] + self.free * upsample(scene.displacement, size)
-            depth = torch.lerp(rig.depth.clamp(min=0) + 2, upsample(scene.depth, size) - 1, self.free)
-            layers = self.animator.painter(rig.thumbnail, displacement, depth, torch.zeros_like(depth), dragged=True)
-            yield blend(scene.canvas, layers)
+        # Paths on the background pull it as far as they differ from the forecast, less so towards the frame's edge.
+        held = paths[:, photo.on_background]
+        centres = to_complex(Box.whole(photo.size).cell_centres(*cells)).ravel()
+        weights = handle_weights(centres, np.concatenate([held[0], border(photo.size)]))[:, : held.shape[1]]
+        self._weights = torch.tensor(weights.T, dtype=torch.float32, device=device)
+        to_working = scene.cell_size * np.divide(cells, photo.size)[::-1]
+        self._points = torch.tensor(to_points(held) * to_working, dtype=torch.float32, device=device)
+
+    def background(self, frame: int, scene: Scene) -> Scene:
+        """`scene` without the objects and their motion, and pulled by the other paths."""
+        copies, starts = len(scene.displacement), self._points[:1]
+        displacement: Tensor = fill(scene.displacement, *[self._clear.expand(copies, -1, -1, -1)] * 2)
+        if starts.numel():
+            forecast = sample_points(displacement, starts.expand(copies, -1, -1), scene.cell_size)
+            pull = (self._points[frame] - starts - forecast).mT @ self._weights
+            displacement = displacement + pull.view_as(displacement)
+        return scene.showing(self._pixels, self._thumbnail.expand(copies, -1, -1, -1), displacement)
+
+    def layers(self, frame: int, background: Sequence[Layer]) -> list[Layer]:
+        """The decoded `background` as the camera sees it, and the objects."""
+        return [*self._photo.background_from(frame, background), *self._photo.object_layers(frame)]

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Migration:
@@ -18,7 +18,9 @@ class Migration:
 
 
 # By the version that each one reads. Raising FORMAT_VERSION takes an entry here.
-MIGRATIONS: dict[int, Migration] = {}
+MIGRATIONS: dict[int, Migration] = {
+    1: Migration(),  # weights were renamed, which the models do themselves, for runs too: see `read_old_names`
+}
 
 
 def migrations_from(version: int) -> list[Migration]:

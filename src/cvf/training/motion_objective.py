@@ -2,6 +2,7 @@
 
 from itertools import islice
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,19 +12,45 @@ from cvf.data.windows import WindowSampler
 from cvf.media import to_tensor
 from cvf.models.conv_denoiser import ConvDenoiser, ConvMemory
 from cvf.models.interfaces import Randn, map_tensors
-from cvf.models.motion_autoencoder import MotionAutoencoder, Scene
-from cvf.models.painter import blend
+from cvf.models.motion_autoencoder import MotionAutoencoder, MotionScene
 from cvf.motion import FLOW_STRIDE, chain
 from cvf.pipelines.rollout import rollout
 from cvf.scheduler import CVFScheduler
-from cvf.training.objective import Batch, Example, Objective, bridge_loss, log_error, seeded_randn, sparse_canvas
+from cvf.training.objective import (
+    Batch,
+    Example,
+    Objective,
+    bridge_loss,
+    draw_sparsely,
+    laplace_loss,
+    log_error,
+    seeded_randn,
+)
 
 _SCORED = 4  # frames of each rollout that are drawn and compared: the first, and one from each third of the rest
 _SAMPLING_STEPS = 5
+_SAMPLED_SHARE = 3  # one clip in this many is also sampled, twice
+_NEGATIVE_SHARE = 0.25  # of the clips are shown in negative: the same motion in another picture
+_SHORT_CONTEXT_SHARE = 0.14  # of the batches, so that the model also serves a short clip or a still
+_FLOW_NOISE = 0.1  # working pixels a frame, which add up as a random walk
+_LEAST_ERROR = 0.02  # working pixels: a floor that keeps the expected error's likelihood finite
+_LEAST_CHANGE = 0.01  # of the brightness range, for clips in which nothing happens
+
+
+class _Future(NamedTuple):
+    """A rollout. Its flow is there for every frame, and its pictures for those that are scored."""
+
+    displacement: Tensor  # (B, T, 2, h, w)
+    error: Tensor  # (B, T, 1, h, w): the model's own estimate of it
+    frames: Tensor  # (B, scored, 3, H/2, W/2)
+    paint: Tensor  # the mean share of those that is painted
 
 
 class MotionObjective(Objective):
-    """Every clip trains the one-step guess on its error; a share of them also train two samples on their CRPS."""
+    """Every clip trains the one-step guess on its error; a share of them also train two samples on their CRPS.
+
+    `CRPS = E|X - y| - E|X - X'| / 2` is least when samples `X` and `X'` are drawn from the law of the truth `y`.
+    """
 
     def __init__(
         self, autoencoder: MotionAutoencoder, denoiser: ConvDenoiser, scheduler: CVFScheduler, horizon: int
@@ -37,7 +64,7 @@ class MotionObjective(Objective):
         window, last = windows.draw(rng), self.context - 1
         later = np.array_split(np.arange(1, self.horizon), _SCORED - 1)
         scored = np.array([0, *(rng.choice(part) for part in later if len(part))])
-        negative = np.uint8(255 * (rng.random() < 0.25))  # the same motion in another picture
+        negative = np.uint8(255 * (rng.random() < _NEGATIVE_SHARE))
         return {
             "context": window.frames(range(self.context)) ^ negative,
             "backward": window.flows(last, 0).flip(0),
@@ -47,53 +74,52 @@ class MotionObjective(Objective):
         }
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
-        seen = self.context if torch.rand(1, generator=generator) > 0.14 else _shorter(self.context, generator)
+        is_whole = torch.rand(1, generator=generator) > _SHORT_CONTEXT_SHARE
+        seen = self.context if is_whole else _shorter(self.context, generator)
         frames = to_tensor(batch["context"][:, -seen:])
         context, scene = self.autoencoder.encode(frames, frames[:, -1], batch["backward"][:, self.context - seen :])
         memory, randn = self.denoiser.begin(context), seeded_randn(generator, frames.device)
         true, targets = chain(batch["forward"], FLOW_STRIDE), to_tensor(batch["targets"])
         # Errors count relative to the motion of their clip, or fast clips would be all that matters.
-        unit = true.abs().mean((2, 3, 4), keepdim=True) + 0.1 * _ages(true).sqrt()
+        unit = true.abs().mean((2, 3, 4), keepdim=True) + _FLOW_NOISE * _ages(true).sqrt()
+        change = (targets - frames[:, -1:, :, ::2, ::2]).abs().mean((1, 2, 3, 4), keepdim=True) + _LEAST_CHANGE
 
-        displacement, doubt = self._roll(memory, scene, 1, randn)
-        made, mask = self._draw(scene, displacement, doubt, batch["scored"])
-        miss = (displacement - true).abs().mean(2, keepdim=True)
-        spread = doubt + 0.02
-        bridge = bridge_loss(self.denoiser, self.scheduler, memory, true[:, 0], generator, unit[:, 0] + memory.scale)
-        losses = {
-            "pixels": log_error(made, targets).mean(),
-            "paint": (1 - mask).mean(),
+        guess = self._future(memory, scene, 1, randn, batch["scored"])
+        miss = (guess.displacement - true).abs().mean(2, keepdim=True)
+        first_unit = unit[:, 0] + memory.evidence.scale
+        bridge = bridge_loss(self.denoiser, self.scheduler, memory, true[:, 0], generator, first_unit)
+
+        twice = torch.arange(max(1, len(frames) // _SAMPLED_SHARE), device=frames.device).repeat(2)
+        memory, scene = map_tensors(itemgetter(twice), memory), map_tensors(itemgetter(twice), scene)
+        samples = self._future(memory, scene, _SAMPLING_STEPS, randn, batch["scored"][twice])
+        return {
+            "pixels": log_error(guess.frames, targets).mean(),
+            "paint": guess.paint,
             "flow": (miss / unit).mean(),
-            "bending": _bending(displacement, unit),
-            "doubt": (miss.detach() / spread + spread.log()).mean(),
+            "bending": _bending(guess.displacement, unit),
+            "doubt": laplace_loss(miss, guess.error + _LEAST_ERROR),
             "bridge": bridge.log1p().mean(),  # flow errors have heavy tails
+            "sample_pixels": _crps(samples.frames / change[twice], (targets / change)[twice]),
+            "sample_paint": samples.paint,
+            "sample_flow": _motion_crps(samples.displacement, true[twice], unit[twice]),
+            "sample_bending": _bending(samples.displacement, unit[twice]),
         }
 
-        twice = torch.arange(max(1, len(frames) // 3), device=frames.device).repeat(2)
-        memory, scene = map_tensors(itemgetter(twice), memory), map_tensors(itemgetter(twice), scene)
-        displacement, doubt = self._roll(memory, scene, _SAMPLING_STEPS, randn)
-        made, mask = self._draw(scene, displacement, doubt, batch["scored"][twice])
-        stillness = (targets - frames[:, -1:, :, ::2, ::2])[twice].abs().mean((1, 2, 3, 4), keepdim=True) + 0.01
-        losses["sample_pixels"] = _crps(made / stillness, targets[twice] / stillness)
-        losses["sample_paint"] = (1 - mask).mean()
-        losses["sample_flow"] = _motion_crps(displacement, true[twice], unit[twice])
-        losses["sample_bending"] = _bending(displacement, unit[twice])
-        return losses
-
-    def _roll(self, memory: ConvMemory, scene: Scene, steps: int, randn: Randn) -> tuple[Tensor, Tensor]:
-        """Displacement and doubt at each frame, `(B, T, C, h, w)`."""
-        scenes = []
+    def _future(self, memory: ConvMemory, start: MotionScene, steps: int, randn: Randn, scored: Tensor) -> _Future:
+        """Roll out with `steps` on each bridge, and draw the frames `scored` `(B, count)`."""
+        scene, scenes = start, []
         for latent, variance in islice(rollout(self.denoiser, self.scheduler, memory, steps, randn), self.horizon):
             scenes.append(scene := self.autoencoder.move(scene, latent, variance))
-        return torch.stack([s.displacement for s in scenes], 1), torch.stack([s.doubt for s in scenes], 1)
+        displacement = torch.stack([scene.displacement for scene in scenes], 1)
+        error = torch.stack([scene.error for scene in scenes], 1)
 
-    def _draw(self, scene: Scene, displacement: Tensor, doubt: Tensor, scored: Tensor) -> tuple[Tensor, Tensor]:
-        rows = torch.arange(len(scored), device=scored.device).repeat_interleave(scored.shape[1])
-        at = (rows, scored.flatten())
-        layers = self.autoencoder(
-            Scene(scene.canvas, scene.thumbnail[rows], scene.depth[rows], displacement[at], doubt[at].detach())
+        clips = torch.arange(len(scored), device=scored.device).repeat_interleave(scored.shape[1])
+        chosen = map_tensors(itemgetter(clips), start)._replace(
+            displacement=displacement[clips, scored.flatten()], error=error[clips, scored.flatten()].detach()
         )
-        return blend(sparse_canvas(scene.canvas), layers).unflatten(0, scored.shape), layers.mask
+        maps = self.autoencoder(chosen)
+        frames = draw_sparsely(maps, chosen.pixels).unflatten(0, scored.shape)
+        return _Future(displacement, error, frames, (1 - maps.mask).mean())
 
 
 def _shorter(context: int, generator: torch.Generator) -> int:

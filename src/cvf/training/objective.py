@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from cvf.data.windows import WindowSampler
 from cvf.models.interfaces import Denoiser, Memory, Randn
-from cvf.models.painter import Canvas
+from cvf.render import WarpAndPaint, render
 from cvf.scheduler import CVFScheduler
 
 MAX_TRACKS = 10
@@ -64,9 +64,14 @@ def log_error(made: Tensor, true: Tensor) -> Tensor:
     return ((made - true).square().mean((-3, -2, -1)) + 3e-5).log() / 2
 
 
-def sparse_canvas(canvas: Canvas) -> Canvas:
+def laplace_loss(miss: Tensor, spread: Tensor) -> Tensor:
+    """Trains `spread` to be the expected size of `miss`, as the scale of a Laplace distribution."""
+    return (miss.detach() / spread + spread.log()).mean()
+
+
+def draw_sparsely(maps: WarpAndPaint, photos: Tensor) -> Tensor:
     """Draw every second pixel each way: a quarter of the work, and an unbiased estimate of the loss."""
-    return canvas._replace(grid=canvas.grid[..., ::2, ::2])
+    return render(maps.layers(photos, step=2), (photos.shape[2] // 2, photos.shape[3] // 2))
 
 
 def padded_tracks(starts: Tensor, moves: Tensor) -> Example:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import nn
 
-from cvf.models.layers import Conv, Head
+from cvf.models.blocks import Conv, Head
 from cvf.presets import Recipe
 from cvf.training.muon import Muon
 

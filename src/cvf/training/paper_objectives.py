@@ -17,9 +17,9 @@ from cvf.media import atomic, to_tensor
 from cvf.models.frame_autoencoders import FrameAutoencoder
 from cvf.models.hao_network import HaoNetwork
 from cvf.models.interfaces import Context, Tracks
-from cvf.models.painter import Canvas, blend
 from cvf.models.transformer_denoiser import TransformerDenoiser
 from cvf.motion import find_tracks, pick_tracks, sample_points
+from cvf.render import render
 from cvf.scheduler import CVFScheduler
 from cvf.training.objective import Batch, Example, Objective, bridge_loss, padded_tracks
 
@@ -107,11 +107,12 @@ class HaoObjective(Objective):
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         image, frame = to_tensor(batch["pair"]).unbind(1)
         tracks = Tracks(batch["starts"], batch["moves"], batch["valid"])
-        layers = self.network(self.network.prepare(image, tracks), tracks.moves)
-        at_ends = sample_points(layers.flow, tracks.starts + tracks.moves[:, 0], 1)
-        miss = (at_ends + 2 * tracks.moves[:, 0] / at_ends.new_tensor(image.shape[:1:-1])).abs().sum(2) * tracks.valid
+        maps, (height, width) = self.network(self.network.prepare(image, tracks), tracks.moves), image.shape[-2:]
+        at_ends = sample_points(maps.flow, tracks.starts + tracks.moves[:, 0], 1)
+        # In halves of the frame's sides.
+        miss = 2 * (at_ends + tracks.moves[:, 0] / at_ends.new_tensor([width, height])).abs().sum(2) * tracks.valid
         return {
-            "pixels": F.l1_loss(blend(Canvas.of(image), layers), frame),
-            "paint": (1 - layers.mask).mean(),
+            "pixels": F.l1_loss(render(maps.layers(image), (height, width)), frame),
+            "paint": (1 - maps.mask).mean(),
             "tracks": miss.sum() / tracks.valid.sum().clamp(min=1),
         }

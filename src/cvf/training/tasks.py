@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from cvf.data.objects import ObjectBank
+from cvf.data.outlines import find_photos, outline_photos
 from cvf.data.windows import WindowSampler
 from cvf.models.frame_autoencoders import FrameAutoencoder
 from cvf.models.spatial_autoencoder import SpatialAutoencoder
@@ -18,6 +19,7 @@ from cvf.training.footage import Footage, load_footage, load_rollouts
 from cvf.training.motion_objective import MotionObjective
 from cvf.training.objective import Objective
 from cvf.training.options import AnimatorOptions, AutoencoderOptions, PredictorOptions
+from cvf.training.outline_objective import OutlineObjective, Photos
 from cvf.training.paper_objectives import AutoencoderObjective, HaoObjective, LatentObjective
 from cvf.training.parts import new_denoiser, new_part
 from cvf.training.run import Run
@@ -102,6 +104,16 @@ def trajectory_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) 
     return Task(TrajectoryObjective(pipe.network, horizon, options.generated_share, objects), footage)
 
 
+def outline_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) -> Task:
+    """The default animator's outliner, on a folder of photos that are labelled first."""
+    if not run.options.pretrained:
+        raise ValueError("this preset trains the outliner of an animator: give one as --pretrained")
+    if not (files := find_photos(run.options.data)):
+        raise ValueError(f"found no photos in {run.options.data}")
+    photos = Photos(videos=[], held_out=[], entries=outline_photos(files, run.options.cache_dir))
+    return Task(OutlineObjective(pipe.network, run.preset.framing.size), photos)
+
+
 def hao_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) -> Task:
     """Hao et al.'s loss."""
     footage, horizon = load_rollouts(run, 1, run.preset.protocol.horizon, flows=True)
@@ -115,6 +127,7 @@ TASKS: dict[str, Callable[[Run[Any], Any], Task]] = {
     "layered": layered_task,
     "spatial_autoencoder": spatial_autoencoder_task,
     "trajectory": trajectory_task,
+    "outline": outline_task,
     "hao": hao_task,
 }
 

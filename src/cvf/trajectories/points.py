@@ -33,11 +33,15 @@ def check_trajectories(trajectories: object, *, size: Size | None = None) -> lis
     return [_checked(trajectory, f"trajectory {index}", size) for index, trajectory in enumerate(trajectories)]
 
 
-def positions(trajectories: Sequence[np.ndarray], num_frames: int) -> np.ndarray:
-    """Where each point is at the start and in each new frame: `(num_frames + 1, N, 2)`."""
+def positions(trajectories: Sequence[np.ndarray], num_frames: int, progress: np.ndarray | None = None) -> np.ndarray:
+    """Where each point is at the start and in each new frame: `(num_frames + 1, N, 2)`.
+
+    `progress` is how far along its path it is at those times, from 0 to 1. By default it is even.
+    """
     if num_frames * len(trajectories) > MAX_POSITIONS:
         raise ValueError(f"frames times trajectories is past the limit of {MAX_POSITIONS:,}")
-    times, out = np.linspace(0, 1, num_frames + 1), np.empty((num_frames + 1, len(trajectories), 2))
+    times = np.linspace(0, 1, num_frames + 1) if progress is None else progress
+    out = np.empty((num_frames + 1, len(trajectories), 2))
     for index, points in enumerate(trajectories):
         for axis in range(2):
             out[:, index, axis] = np.interp(times, np.linspace(0, 1, len(points)), points[:, axis].clip(-1e6, 1e6))

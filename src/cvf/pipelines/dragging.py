@@ -1,0 +1,111 @@
+"""Motion from trajectories: the layers of each frame of a dragged photo."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from cvf.media import resize, to_tensor
+from cvf.models.interfaces import Animator, Tracks
+from cvf.models.segmenter import Segmenter
+from cvf.pipelines.direction import Direction
+from cvf.pipelines.results import FRAMES_AT_ONCE
+from cvf.render import Layer, as_pixels
+from cvf.scene import DraggedObject, LayeredPhoto, Outliner, common_motion, find_objects
+from cvf.scene.anchors import border, with_still
+from cvf.scene.posing import Pose
+from cvf.scene.similarity import fit_similarity, to_points
+
+_STILL = 0.05  # pixels: a path that goes less far is a pin
+_FEW_PATHS = 4  # up to this many are taken to be drawn by hand. More are a video's tracks, which the network completes
+_SHORT_MOVE = 0.08  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
+_STRAY = 0.3  # of the longest move: a track that differs by less may still be part of the same motion
+_PLAUSIBLE_SCALES = (0.7, 1.4)
+
+
+def make_outliner(animator: Animator, segmenter: Segmenter | None) -> Outliner | None:
+    """The animator's outline, which the segmenter, if there is one, takes as a hint."""
+    if not animator.finds_objects:
+        return None
+
+    def outline(photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray:
+        logits = animator.outline(photo, point)
+        return segmenter.outline(photo, point, pins, logits) if segmenter else logits
+
+    return outline
+
+
+class DraggedPhoto:
+    """Objects follow their own paths. The background follows the camera and the paths that hold no object."""
+
+    @torch.inference_mode()
+    def __init__(
+        self,
+        photo: np.ndarray,
+        direction: Direction,
+        animator: Animator,
+        outliner: Outliner | None,
+        device: torch.device,
+    ) -> None:
+        self.animator, self.device = animator, device
+        size, paths, camera = (photo.shape[0], photo.shape[1]), direction.paths, direction.camera
+        unmasked = np.array([mask is None for mask in direction.masks], bool)
+        if outliner and (agreed := common_motion(paths[:, unmasked], size)):
+            paths = np.array([view.inverse()(now) for view, now in zip(agreed, paths)])
+            camera = [theirs.after(ours) for theirs, ours in zip(camera, agreed)] if camera else agreed
+
+        travel = np.abs(paths - paths[0]).max(0)
+        self._moving = travel > _STILL
+        self._tracked = outliner is None or (self._moving & unmasked).sum() > _FEW_PATHS
+        wanted = travel > _SHORT_MOVE * max(size) if self._tracked else self._moving
+        objects = find_objects(photo, paths, direction.masks, wanted, outliner)
+        if self._tracked:
+            objects = _confirmed(objects, paths)
+        self.scene = LayeredPhoto(photo, objects, paths, camera, device)
+
+    def frames(self) -> Iterator[list[Layer]]:
+        for frame, background in enumerate(self._backgrounds(), 1):
+            yield background + self.scene.object_layers(frame)
+
+    def _backgrounds(self) -> Iterator[list[Layer]]:
+        scene = self.scene
+        paths, moving = scene.paths[:, scene.on_background], self._moving[scene.on_background].any()
+        if moving and self._tracked:
+            yield from (scene.background_from(frame, layers) for frame, layers in enumerate(self._dense(paths), 1))
+        else:
+            pose = Pose(with_still(paths, border(scene.size))) if moving else None
+            yield from ([scene.background_layer(frame, pose)] for frame in range(1, len(paths)))
+
+    def _dense(self, paths: np.ndarray) -> Iterator[list[Layer]]:
+        """The background, moved by the animator's dense flow."""
+        background, size = self.scene.background, self.scene.size
+        working = self.animator.working_size(*size)
+        points = torch.tensor(
+            to_points(paths) * np.divide(working, size)[::-1], dtype=torch.float32, device=self.device
+        )
+        moves = (points[1:] - points[0]).clamp(-4 * max(working), 4 * max(working))  # by then all has left the frame
+        tracks = Tracks(points[:1], moves[None], torch.ones(1, paths.shape[1], dtype=torch.bool, device=self.device))
+        prepared = self.animator.prepare(to_tensor(resize(background, working)[None], self.device), tracks)
+        pixels = as_pixels(background[None], self.device)
+        for several in tracks.moves.split(FRAMES_AT_ONCE, 1):
+            yield from (maps.layers(pixels) for maps in self.animator(prepared, several).by_frame(several.shape[1]))
+
+
+def _confirmed(objects: list[DraggedObject], paths: np.ndarray) -> list[DraggedObject]:
+    """Among many tracks, a wrong outline does more harm than none. A right one explains all that moves much."""
+    given = [found for found in objects if found.given is not None]
+    outside = np.ones(paths.shape[1], bool)
+    outside[[index for found in objects for index in found.members]] = False
+    travel = np.abs(paths - paths[0]).max(0)
+    if (travel[outside] > _STRAY * travel.max()).any():
+        return given
+    return (
+        objects
+        if all(found.given is not None or _moves_as_one(paths[:, found.members]) for found in objects)
+        else given
+    )
+
+
+def _moves_as_one(paths: np.ndarray) -> bool:
+    misses = np.array([fit_similarity(paths[0], now, _PLAUSIBLE_SCALES)(paths[0]) - now for now in paths])
+    return bool(np.abs(misses).max() <= _STRAY * np.abs(paths - paths[0]).max())

@@ -1,0 +1,85 @@
+"""Handles that nobody drew, which keep a layer joined to the frame's edge and a pinned body in its place.
+
+Masks here are bool arrays at the sketch's size, and positions are complex numbers in the photo's pixels.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cvf.scene.posing import Pose
+
+_LEAST_CUT = 0.25  # of the root of an object's area: a shorter cut is a toe or a tip, which may leave the edge
+_ANCHORS_A_SIDE = 7
+_NECK = 0.5  # of the body's thickness at the pin: a part that is joined by less than this is a limb
+_BODY_ANCHORS = 8
+
+
+class Cut(NamedTuple):
+    """Where the frame cuts an object off."""
+
+    inward: complex  # the direction from that side into the picture
+    points: np.ndarray
+
+
+def edge_lines(mask: np.ndarray) -> dict[complex, np.ndarray]:
+    """The mask along each side of the picture, by the direction that leads inward. Outlines fray in the last pixel."""
+    strips = {1: mask[:, :2].T, -1: mask[:, -2:].T, 1j: mask[:2], -1j: mask[-2:]}
+    return {inward: strip.max(0) for inward, strip in strips.items()}
+
+
+def find_cuts(mask: np.ndarray, size: tuple[int, int]) -> list[Cut]:
+    """The sides of a photo of `size` past which the object in `mask` goes on."""
+    height, width = size
+    ends = {1: (0, height * 1j), -1: (width, height * 1j), 1j: (0, width), -1j: (height * 1j, width)}
+    cuts = []
+    for inward, line in edge_lines(mask).items():
+        if line.sum() > _LEAST_CUT * np.sqrt(mask.sum()):
+            along = np.quantile(np.flatnonzero(line) + 0.5, np.linspace(0, 1, _ANCHORS_A_SIDE), method="nearest")
+            corner, side = ends[inward]
+            cuts.append(Cut(inward, corner + side * along / len(line)))
+    return cuts
+
+
+def border(size: tuple[int, int]) -> np.ndarray:
+    """Points all round the edge of a photo of `size`."""
+    return np.concatenate([cut.points for cut in find_cuts(np.ones((256, 256), bool), size)])
+
+
+def with_still(handles: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """`handles` `(T + 1, N)` and `anchors` that stay where they are."""
+    return np.hstack([handles, np.broadcast_to(anchors, (len(handles), len(anchors)))])
+
+
+def pose_object(handles: np.ndarray, mask: np.ndarray, size: tuple[int, int]) -> Pose:
+    """The pose of the object in `mask`. Where the frame cuts it, it slides along the edge or out, but never in."""
+    handles = with_still(handles, _pinned_body(handles, mask, size[1] / mask.shape[1]))
+    free, held = Pose(handles), [handles]
+    for cut in find_cuts(mask, size):
+        wanted = np.array([free.forward(frame, cut.points) for frame in range(len(handles))])
+        inward = ((wanted - cut.points) / cut.inward).real.clip(min=0)
+        held.append(wanted - inward * cut.inward)
+    return Pose(np.hstack(held)) if len(held) > 1 else free
+
+
+def _pinned_body(handles: np.ndarray, mask: np.ndarray, scale: float) -> np.ndarray:
+    """Points of the thick parts that hold a pin and no drag, so that a dragged head bends its neck."""
+    pinned = (handles == handles[0]).all(0)
+    if not pinned.any():
+        return np.zeros(0, complex)
+    rows = (handles[0].imag / scale).astype(int).clip(0, mask.shape[0] - 1)
+    columns = (handles[0].real / scale).astype(int).clip(0, mask.shape[1] - 1)
+    depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3).clip(max=max(mask.shape))
+    anchors = [np.zeros(0, complex)]
+    for row, column in list(zip(rows[pinned], columns[pinned]))[:_BODY_ANCHORS]:
+        if not (neck := _NECK * depth[row, column]):
+            continue
+        labels = cv2.connectedComponents((depth > neck).astype(np.uint8))[1]
+        core = labels == labels[row, column]
+        from_core = cv2.distanceTransform((~core).astype(np.uint8), cv2.DIST_L2, 3)
+        if (from_core[rows[~pinned], columns[~pinned]] > 2 * neck).all():
+            y, x = np.nonzero(core & (depth > depth[row, column] * (1 + _NECK) / 2))
+            picks = np.linspace(0, len(x) - 1, _BODY_ANCHORS).astype(int)
+            anchors.append((x[picks] + 0.5 + 1j * (y[picks] + 0.5)) * scale)
+    return np.concatenate(anchors)

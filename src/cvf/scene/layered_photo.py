@@ -1,0 +1,176 @@
+"""A photo taken apart into a complete background and the objects in front of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from cvf.motion import sample
+from cvf.render import Box, Layer, as_pixels
+from cvf.scene.anchors import find_cuts, pose_object
+from cvf.scene.camera import Camera, field_of_view, furthest_view
+from cvf.scene.inpainting import inpaint
+from cvf.scene.matting import Cutout, cut_out
+from cvf.scene.outlines import DraggedObject
+from cvf.scene.posing import Pose
+from cvf.scene.similarity import Similarity, to_complex, to_points
+
+_HALO = 0.008  # of the long side, around an object: its blurred edge and contact shadow are no part of the background
+_BEND_CELLS = 48  # along the long side of a layer that bends
+
+
+class _Picture(NamedTuple):
+    pixels: Tensor
+    box: Box  # that the pixels cover, in the photo's pixels
+    real: Tensor | None = None
+
+
+class _Object(NamedTuple):
+    cutout: Cutout
+    picture: _Picture
+    pose: Pose
+    members: list[int]
+
+
+class LayeredPhoto:
+    """Does all that is done once, so that each frame is only placed and drawn.
+
+    Args:
+        objects: From the furthest to the nearest.
+        paths: Complex `(T + 1, N)`, in the photo's pixels, as they would be without the `camera`.
+    """
+
+    def __init__(
+        self,
+        photo: np.ndarray,
+        objects: Sequence[DraggedObject],
+        paths: np.ndarray,
+        camera: Camera | None,
+        device: torch.device,
+    ) -> None:
+        self.size = size = (photo.shape[0], photo.shape[1])
+        self.camera, self.paths, self.device = camera, paths, device
+        view = field_of_view(camera or [], size).inside(furthest_view(size))
+        self._objects = []
+        for found in objects:
+            cutout, pose = cut_out(photo, found), pose_object(paths[:, found.members], found.mask, size)
+            self._objects.append(_Object(cutout, self._picture(cutout, found, view), pose, found.members))
+        held = {index for found in objects for index in found.members}
+        self.on_background = [index for index in range(paths.shape[1]) if index not in held]
+
+        self.gap = self._gap()
+        self.background = photo
+        if objects:
+            inpaint(background := photo.copy(), self.gap)
+            self.background = background
+        self._backdrop = self._extended(view)
+
+    def outlines(self) -> np.ndarray:
+        """For each path, the object that it holds: bool `(N, H, W)`, all False for a path on the background."""
+        outlines = np.zeros((self.paths.shape[1], *self.size), bool)
+        for held in self._objects:
+            outlines[held.members, *held.cutout.box.slices] = held.cutout.alpha > 127
+        return outlines
+
+    def object_layers(self, frame: int) -> list[Layer]:
+        layers = []
+        for held in self._objects:
+            own = held.picture.box
+            probes = np.vstack([own.corners, own.cell_centres(6, 6).reshape(-1, 2)]) if held.pose.bends else own.corners
+            reached = self._view(frame)(held.pose.forward(frame, to_complex(probes)))
+            slack = max(own.size) // 8 if held.pose.bends else 1  # a bent edge bulges between the probes
+            box = Box.around(to_points(reached)).grown(slack).inside(Box.whole(self.size))
+            if min(box.size):
+                layers.append(self._posed(held.picture, held.pose, frame, box))
+        return layers
+
+    def background_layer(self, frame: int, pose: Pose | None) -> Layer:
+        """The background, still or bent by `pose`."""
+        if pose is None and self.camera is None:
+            return Layer(self._backdrop.pixels, real=self._backdrop.real)
+        return self._posed(self._backdrop, pose, frame, Box.whole(self.size))
+
+    def background_from(self, frame: int, layers: Sequence[Layer]) -> list[Layer]:
+        """A model's `layers` of the background, which fill a frame without a camera, as the camera sees them."""
+        back, *paint = layers
+        backdrop, whole, to_photo = self._backdrop, Box.whole(self.size), self._view(frame).inverse()
+        if self.camera is None:
+            return [replace(back, pixels=backdrop.pixels, real=backdrop.real), *paint]
+        assert back.flow is not None
+        rows, columns = back.flow.shape[-2:]
+        cells = to_points(to_photo(to_complex(whole.cell_centres(rows, columns)))) / self.size[::-1] * (columns, rows)
+        flow = sample(back.flow, self._tensor(cells).expand(len(back.flow), -1, -1, -1), 1)
+        square = np.vstack([to_photo.matrix(), [0, 0, 1]])
+        seen = [replace(layer, matrix=layer.matrix_over(whole) @ square) for layer in paint]
+        return [replace(self._placed(backdrop, to_photo, whole), flow=flow), *seen]
+
+    def _view(self, frame: int) -> Similarity:
+        return self.camera[frame] if self.camera else Similarity()
+
+    def _posed(self, picture: _Picture, pose: Pose | None, frame: int, box: Box) -> Layer:
+        to_photo = self._view(frame).inverse()
+        if pose is None or not pose.bends:
+            return self._placed(picture, pose.similarities[frame].inverse().after(to_photo) if pose else to_photo, box)
+        rows, columns = (math.ceil(_BEND_CELLS * side / max(box.size)) for side in box.size)
+        cells = to_complex(box.cell_centres(rows, columns).astype(float))
+        flow = self._tensor(to_points(pose.backward(frame, to_photo(cells)) - cells))
+        return replace(self._placed(picture, Similarity(), box), flow=flow)
+
+    def _placed(self, picture: _Picture, to_photo: Similarity, box: Box) -> Layer:
+        left, top = picture.box.left, picture.box.top
+        matrix = Similarity(1, -complex(left, top)).after(to_photo).matrix()
+        return Layer(picture.pixels, matrix, box=box, origin=(left, top), real=picture.real)
+
+    def _tensor(self, field: np.ndarray) -> Tensor:
+        return torch.tensor(field, dtype=torch.float32, device=self.device).movedim(2, 0)[None]
+
+    def _picture(self, cutout: Cutout, found: DraggedObject, view: Box) -> _Picture:
+        """The cutout with a clear margin. Where the frame cut it, it is mirrored as far as the camera sees instead."""
+        own, cut = cutout.box, {cut.inward for cut in find_cuts(found.mask, self.size)}
+        mirrored = Box(
+            view.left if 1 in cut else own.left,
+            view.top if 1j in cut else own.top,
+            view.right if -1 in cut else own.right,
+            view.bottom if -1j in cut else own.bottom,
+        )
+        clear = 2  # pixels that bicubic sampling reaches
+        box = Box(
+            mirrored.left - clear * (1 not in cut),
+            mirrored.top - clear * (1j not in cut),
+            mirrored.right + clear * (-1 not in cut),
+            mirrored.bottom + clear * (-1j not in cut),
+        )
+        pixels = _padded(_padded(cutout.pixels, own, mirrored, cv2.BORDER_REFLECT), mirrored, box, cv2.BORDER_CONSTANT)
+        return _Picture(as_pixels(pixels[None], self.device), box)
+
+    def _gap(self) -> np.ndarray:
+        """uint8 `(H, W)`: 255 where the objects hid the background."""
+        gap, halo = np.zeros(self.size, np.uint8), max(2, round(_HALO * max(self.size)))
+        for held in self._objects:
+            own = held.cutout.box
+            box = own.grown(halo).inside(Box.whole(self.size))
+            outside = cv2.compare(_padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT), 16, cv2.CMP_LT)
+            gap[box.slices] |= cv2.compare(cv2.distanceTransform(outside, cv2.DIST_L2, 3), halo, cv2.CMP_LE)
+        return gap
+
+    def _extended(self, view: Box) -> _Picture:
+        """The background, continued over all that the camera sees."""
+        background, whole = self.background, Box.whole(self.size)
+        real = _padded(~self.gap, whole, view, cv2.BORDER_CONSTANT)
+        if view != whole:
+            background = _padded(background, whole, view, cv2.BORDER_REFLECT)
+            outside = np.full(view.size, 255, np.uint8)
+            outside[whole.seen_from(view).slices] = 0
+            inpaint(background, outside)
+        return _Picture(as_pixels(background[None], self.device), view, as_pixels(real[None, ..., None], self.device))
+
+
+def _padded(picture: np.ndarray, own: Box, wanted: Box, border: int) -> np.ndarray:
+    """`picture`, which covers `own`, with margins so that it covers `wanted`."""
+    margins = (own.top - wanted.top, wanted.bottom - own.bottom, own.left - wanted.left, wanted.right - own.right)
+    return cv2.copyMakeBorder(picture, *margins, border)

@@ -1,0 +1,144 @@
+"""Which trajectories hold which object."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from cvf.media import resize
+from cvf.scene.anchors import edge_lines
+
+Outliner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a uint8 picture, a point `(x, y)` in it and pins `(N, 2)`, to the object's logits at the picture's size."""
+
+SKETCH_SIDE = 512  # outlines are found and compared on a copy of the photo that is at most this long
+MAX_OBJECTS = 8  # that are looked for; the user's own masks are not counted
+_SURE = 12.0  # the logit of what the user has said
+_GRIP = 0.015  # of the long side: what a point takes along if it just missed its object
+_SPECK = 0.03  # of an object's area: smaller islands and holes in it are noise
+_BACKDROP_AREA, _BACKDROP_EDGE = 0.65, 0.35  # shares of the photo's area and perimeter
+
+
+@dataclass
+class DraggedObject:
+    """An outline, and the numbers of the trajectories that start in it."""
+
+    logits: np.ndarray  # at the sketch's size, positive inside
+    members: list[int]
+    given: np.ndarray | None = None  # the user's own mask, at the photo's size
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.logits > 0
+
+
+def sketch_size(size: tuple[int, ...]) -> tuple[int, int]:
+    scale = min(1.0, SKETCH_SIDE / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def find_objects(
+    photo: np.ndarray,
+    paths: np.ndarray,
+    masks: Sequence[np.ndarray | None],
+    wanted: np.ndarray,
+    outliner: Outliner | None,
+) -> list[DraggedObject]:
+    """The objects that `paths` hold, from the furthest to the nearest. The other paths hold the background.
+
+    Args:
+        paths: Complex `(T + 1, N)`, in the photo's pixels.
+        masks: For each path, the user's outline or None. Paths whose masks are the same array hold one object.
+        wanted: For each path, whether to look for the object at its start. The others only join one that they are on.
+    """
+    size = sketch_size(photo.shape[:2])
+    scale = np.divide(size, photo.shape[:2])
+    points = np.stack([paths[0].real * scale[1], paths[0].imag * scale[0]], 1)
+    columns, rows = points.astype(int).clip(0, np.subtract(size[::-1], 1)).T
+    travel = np.abs(paths - paths[0]).max(0)
+
+    given: dict[int, DraggedObject] = {}
+    for index, mask in enumerate(masks):
+        if mask is not None:
+            if id(mask) not in given:
+                coverage = resize(mask.view(np.uint8) * np.uint8(255), size)
+                given[id(mask)] = DraggedObject(np.where(coverage > 0, _SURE, -_SURE).astype(np.float32), [], mask)
+            given[id(mask)].members.append(index)
+    covered = np.any([np.zeros(size, bool), *(found.mask for found in given.values())], 0)
+
+    objects: list[DraggedObject] = []
+    sketch, attempts = resize(photo, size), 0
+    for index in np.argsort(-travel, kind="stable").tolist():
+        if outliner is None or attempts == MAX_OBJECTS:
+            break
+        if not wanted[index] or masks[index] is not None or covered[rows[index], columns[index]]:
+            continue
+        attempts += 1
+        logits = _tidied(outliner(sketch, points[index], points[travel == 0]), rows[index], columns[index])
+        for theirs in given.values():
+            logits[theirs.mask] = -_SURE
+        covered |= logits > 0
+        if not _is_backdrop(logits > 0):
+            objects = _joined(objects, DraggedObject(logits, [index]), paths - paths[0])
+
+    # A path without a mask of its own holds the smallest object that it starts on.
+    objects = sorted([*given.values(), *objects], key=lambda found: found.mask.sum())
+    taken = {index for found in objects for index in found.members}
+    for found in objects:
+        found.members += [index for index in np.flatnonzero(found.mask[rows, columns]).tolist() if index not in taken]
+        taken.update(found.members)
+    return _by_depth(objects)
+
+
+def _tidied(logits: np.ndarray, row: int, column: int) -> np.ndarray:
+    """The outline without specks and pinholes, and certain to hold the point that it was asked about."""
+    logits, grip = logits.copy(), max(2, round(_GRIP * max(logits.shape)))
+    if (logits[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] <= 0).any():
+        cv2.circle(logits, (int(column), int(row)), grip, _SURE, -1)
+
+    # Pieces that are a grip apart count as one: a thin leg is often broken, and a strap cuts a body in two.
+    inside = logits > 0
+    labels = cv2.connectedComponents(cv2.dilate(inside.view(np.uint8), np.ones((grip, grip))))[1]
+    logits[inside & (labels != labels[row, column])] = -_SURE
+
+    inside = logits > 0
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((~inside).view(np.uint8), connectivity=4)
+    # A hole that the outliner is sure of, such as a handle's, shows the background.
+    sure = np.bincount(labels[logits < -_SURE / 2], minlength=len(stats)) > 0
+    pinholes = (stats[:, cv2.CC_STAT_AREA] < _SPECK * inside.sum()) & ~sure
+    logits[pinholes[labels] & ~inside] = _SURE / 2
+    return logits
+
+
+def _is_backdrop(mask: np.ndarray) -> bool:
+    """Whether `mask` is sky, ground or a face that fills the frame. Those have no far side to show, so they bend."""
+    return bool(mask.mean() > _BACKDROP_AREA or np.concatenate(list(edge_lines(mask).values())).mean() > _BACKDROP_EDGE)
+
+
+def _joined(objects: list[DraggedObject], new: DraggedObject, moves: np.ndarray) -> list[DraggedObject]:
+    """`objects` and `new`, which takes in those that it mostly overlaps, or that it touches and moves with."""
+    apart = []
+    for old in objects:
+        ours, theirs = moves[:, new.members[0]], moves[:, old.members[0]]
+        alike = np.abs(ours - theirs).max() <= 0.1 * np.abs(ours).max()
+        touching = (cv2.dilate(new.mask.view(np.uint8), np.ones((5, 5))).view(bool) & old.mask).any()
+        if (alike and touching) or (old.mask & new.mask).sum() > 0.5 * min(old.mask.sum(), new.mask.sum()):
+            both = cv2.morphologyEx(np.maximum(old.logits, new.logits), cv2.MORPH_CLOSE, np.ones((5, 5)))
+            new = DraggedObject(both, old.members + new.members)
+        else:
+            new = DraggedObject(np.where(old.mask, -_SURE, new.logits), new.members)
+            apart.append(old)
+    return [*apart, new]
+
+
+def _by_depth(objects: list[DraggedObject]) -> list[DraggedObject]:
+    """Things stand on the ground, so the one that reaches lowest is nearest. One that lies within another is on it."""
+
+    def nearness(found: DraggedObject) -> tuple[int, int]:
+        area = int(found.mask.sum())
+        supports = [other for other in objects if (other.mask & found.mask).sum() > area / 2]
+        return max((np.flatnonzero(other.mask.any(1))[-1] for other in supports), default=0), -area
+
+    return sorted((found for found in objects if found.mask.any()), key=nearness)
