@@ -11,7 +11,7 @@ import torch
 from cvf.evaluation import baselines, metrics
 from cvf.evaluation.clips import Clip
 from cvf.evaluation.predictions import predicted_frames
-from cvf.media import MediaInput, to_uint8
+from cvf.media import MediaInput
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
 from cvf.pipelines.prediction import VideoPredictionPipeline
 from cvf.presets import EvaluationProtocol
@@ -61,10 +61,10 @@ class Prediction:
                     num_inference_steps=num_inference_steps,
                     num_videos_per_prompt=len(generators[batch]),
                     generator=generators[batch],
-                    output_type="pt",
+                    output_type="uint8",
                 )
                 for index, frame in enumerate(frames):
-                    samples[batch, index] = to_uint8(frame)
+                    samples[batch, index] = np.asarray(frame)
             return list(samples)
 
         scheduler = {key: value for key, value in pipe.scheduler.config.items() if not key.startswith("_")}
@@ -103,8 +103,8 @@ class Animation:
     def pipeline(self, pipe: TrajectoryToVideoPipeline) -> "PipelineMethod":
         def animate(clip: Clip) -> list[np.ndarray]:
             trajectories = list(self._paths(clip).swapaxes(0, 1))
-            frames = pipe.stream(clip.frames[0], trajectories, self.protocol.horizon, output_type="pt")
-            return [np.stack([to_uint8(frame) for frame in frames])]
+            frames = pipe.stream(clip.frames[0], trajectories, self.protocol.horizon, output_type="uint8")
+            return [np.stack([np.asarray(frame) for frame in frames])]
 
         return PipelineMethod(animate, {})
 
