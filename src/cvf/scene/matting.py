@@ -64,9 +64,10 @@ def cut_out(photo: np.ndarray, found: DraggedObject) -> Cutout:
             logits = cv2.resize(prior, box.size[::-1], interpolation=cv2.INTER_CUBIC) + evidence
         alpha = _soft_edge(image, logits > 0, inside, outside, zoom)
 
-    # Forte and Pitié's estimate (2021): F, corrected by what the mix leaves unexplained. It is I where alpha is 1.
-    weight = cv2.merge([alpha] * 3)
-    colour = inside.mean + weight * (image - outside.mean - weight * (inside.mean - outside.mean))
+    # What the mix leaves unexplained is shared between F and B by their variances. The result is I where alpha is 1.
+    gain = alpha * inside.variance / (alpha**2 * inside.variance + (1 - alpha) ** 2 * outside.variance)
+    weight, gain = cv2.merge([alpha] * 3), cv2.merge([gain] * 3)
+    colour = inside.mean + gain * (image - outside.mean - weight * (inside.mean - outside.mean))
     premultiplied = cv2.convertScaleAbs(weight * colour.clip(0, 255))
     return Cutout(box, np.dstack([premultiplied, cv2.convertScaleAbs(alpha, alpha=255)]))
 

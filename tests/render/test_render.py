@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+from helpers import texture
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cvf.render import Box, Layer, WarpAndPaint, as_pixels, render
+
+SIZE = (48, 64)
+PHOTO = as_pixels(texture(*SIZE)[None], torch.device("cpu"))
+
+
+def test_a_still_layer_comes_out_unchanged_and_as_a_copy():
+    for pixels in (PHOTO, PHOTO / 255):
+        frame = render([Layer(pixels)], SIZE)
+        assert torch.equal(frame, pixels)
+        assert frame.data_ptr() != pixels.data_ptr()
+
+
+def test_a_matrix_and_a_flow_say_where_pixels_come_from():
+    shift = np.array([[1.0, 0, 5], [0, 1, 3]])
+    flow = torch.tensor([5.0, 3]).view(1, 2, 1, 1).expand(1, 2, 3, 4)
+    for layer in (Layer(PHOTO, shift), Layer(PHOTO, flow=flow)):
+        assert torch.equal(render([layer], SIZE)[..., :-3, :-5], PHOTO[..., 3:, 5:])
+
+
+def test_a_translucent_layer_covers_only_its_box():
+    half_red = torch.tensor([0.5, 0, 0, 0.5]).view(1, 4, 1, 1)
+    frame = render([Layer(PHOTO), Layer(half_red, box=Box(10, 5, 30, 20))], SIZE).float()
+    expected = PHOTO.float()
+    expected[..., 5:20, 10:30] = expected[..., 5:20, 10:30] / 2 + 255 * half_red[:, :3]
+    torch.testing.assert_close(frame, expected, atol=1.01, rtol=0)
+
+
+@given(st.floats(-0.5, 0.5), st.floats(0.7, 1.4), st.integers(0, 30), st.booleans(), st.integers(0, 9))
+def test_bytes_and_floats_are_drawn_alike(angle, scale, left, bends, seed):
+    flow = 2 * torch.randn(1, 2, 3, 4, generator=torch.Generator().manual_seed(seed))
+    cosine, sine = scale * np.cos(angle), scale * np.sin(angle)
+    matrix = np.array([[1.0, 0, -3], [0, 1, 2]] if bends else [[cosine, -sine, 2], [sine, cosine, -4]])
+    alpha = torch.linspace(0, 1, SIZE[1]).expand(1, 1, *SIZE)
+    sprite = torch.cat([PHOTO.flip(2) * alpha, 255 * alpha], 1).round().byte()
+    front = Layer(sprite, matrix, flow if bends else None, Box(left, 7, 60, 41))
+    in_bytes, in_floats = (render([Layer(back, flow=flow), front], SIZE) for back in (PHOTO, PHOTO / 255))
+    assert (in_bytes - 255 * in_floats.clamp(0, 1)).abs().max() < 3
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_warp_and_paint_is_haos_equation_and_has_gradients(step):
+    flow = torch.tensor([4 / 64, 0]).view(1, 2, 1, 1).requires_grad_()
+    maps = WarpAndPaint(flow, torch.full((1, 3, 1, 1), 0.8), torch.full((1, 1, 1, 1), 0.75, requires_grad=True))
+    frame = render(maps.layers(PHOTO / 255, step), (48 // step, 64 // step))
+    expected = 0.75 * PHOTO[..., ::step, 4::step] / 255 + 0.25 * 0.8
+    torch.testing.assert_close(frame[..., : 60 // step], expected, atol=1e-4, rtol=0)
+    frame.square().sum().backward()
+    assert flow.grad.abs().min() > 0 and maps.mask.grad.abs() > 0
