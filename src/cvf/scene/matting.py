@@ -75,13 +75,13 @@ def cut_out(photo: np.ndarray, found: DraggedObject) -> Cutout:
 def _sides(image: np.ndarray, mask: np.ndarray) -> tuple[_Colours, _Colours]:
     """The colours inside and outside `mask`. Pixels count more the further they are from its edge."""
     inside = mask.astype(np.float32)
-    depth = cv2.GaussianBlur(inside, (0, 0), _REACH / 2)
+    depth = cv2.GaussianBlur(inside, (0, 0), _REACH / 3)
     moments = np.dstack([image, _squared_length(image)])
     sides = []
-    for weight in (inside * depth**4, (1 - inside) * (1 - depth) ** 4):
+    for weight in (inside * depth**8, (1 - inside) * (1 - depth) ** 8):
         total = cv2.GaussianBlur(moments * weight[..., None], (0, 0), _REACH)
         overall = (moments * weight[..., None]).sum((0, 1)) / (weight.sum() + 1e-6)  # for pixels far from this side
-        means = (total + 1e-4 * overall) / (cv2.GaussianBlur(weight, (0, 0), _REACH)[..., None] + 1e-4)
+        means = (total + 1e-5 * overall) / (cv2.GaussianBlur(weight, (0, 0), _REACH)[..., None] + 1e-5)
         mean = np.ascontiguousarray(means[..., :3])
         sides.append(_Colours(mean, (means[..., 3] - _squared_length(mean)).clip(min=0) / 3 + _COLOUR_NOISE))
     return sides[0], sides[1]
