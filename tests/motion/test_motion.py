@@ -1,20 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import pan, texture
+from helpers import pan
 
-from cvf.motion import camera_flow, cell_centres, chain, fill, is_cut, optical_flow, sparse_flow_map, splat, upsample
+from cvf.motion import camera_flow, cell_centres, chain, fill, optical_flow, sparse_flow_map, splat, upsample
 
 
 def test_flow_points_from_the_first_frame_to_the_second():
     np.testing.assert_allclose(np.median(optical_flow(*pan(2, speed=3)), (1, 2)), [3, 0], atol=0.05)
-
-
-def test_a_cut_is_not_a_fast_pan_or_a_fade():
-    first, second = pan(2, speed=8)
-    assert is_cut(first, texture(96, 128, seed=1))
-    assert not is_cut(first, second)
-    assert not is_cut(first, first // 2)
 
 
 def test_chained_flows_follow_the_moving_point():

@@ -1,4 +1,4 @@
-"""Measure motion between frames: dense optical flow and shot cuts. Frames are uint8 RGB arrays `(H, W, 3)`."""
+"""Dense optical flow. Frames are uint8 RGB arrays `(H, W, 3)`."""
 
 import math
 
@@ -26,11 +26,3 @@ def optical_flow(frame: np.ndarray, other: np.ndarray) -> np.ndarray:
     flow = dis.calc(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), cv2.cvtColor(other, cv2.COLOR_RGB2GRAY), None)
     size = (frame.shape[1] // FLOW_STRIDE, frame.shape[0] // FLOW_STRIDE)
     return cv2.resize(flow, size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
-
-
-def is_cut(frame: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two neighbouring frames belong to different shots: they differ much, and no shift lines them up."""
-    a, b = (cv2.resize(x, (32, 24), interpolation=cv2.INTER_AREA) for x in (frame, other))
-    if cv2.absdiff(a, b).mean() < 20:
-        return False
-    return bool(cv2.matchTemplate(a, b[3:-3, 4:-4], cv2.TM_CCOEFF_NORMED).max() < 0.55)
