@@ -164,7 +164,10 @@ def _cvf(layout: str, framing: Framing, window: int, context: int, horizon: int,
     if layout == "ucf101":
         autoencoder, stage_1 = ("KLAutoencoder", {"pretrained": "stabilityai/sd-vae-ft-mse"}), None
     else:
-        autoencoder, stage_1 = ("VGGAutoencoder", {"grey": framing.grey}), Stage("autoencoder", _STAGE_1_RECIPE)
+        autoencoder, stage_1 = (
+            ("VGGAutoencoder", {"grey": framing.grey, "gated": True}),
+            Stage("autoencoder", _STAGE_1_RECIPE),
+        )
     return Preset(
         parts={
             "autoencoder": autoencoder,
@@ -192,7 +195,7 @@ def _cvf(layout: str, framing: Framing, window: int, context: int, horizon: int,
 
 def _hao(layout: str, size: tuple[int, int]) -> Preset:
     return Preset(
-        parts={"network": ("HaoNetwork", {})},
+        parts={"network": ("HaoNetwork", {"spot_radius": 0.15})},
         objective="hao",
         recipe=_HAO_RECIPE,
         framing=Framing(size),

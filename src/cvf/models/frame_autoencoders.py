@@ -1,4 +1,4 @@
-"""The paper's stage 1: autoencoders that turn each frame, alone, into a vector."""
+"""The paper's stage 1: autoencoders that turn each frame, alone, into a latent."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,14 +13,17 @@ from cvf.models.blocks import Conv, vgg_stack
 from cvf.models.interfaces import Context
 from cvf.render import Layer
 
+_GATE_BIAS = 2.0  # an untrained decoder mostly copies
+
 
 class FrameScene(NamedTuple):
-    latent: Tensor  # (B, latent_size)
+    latent: Tensor  # a vector or a map for each batch item
     skips: Any  # what the decoder takes from the last real frame
     size: tuple[int, ...]  # to draw at
 
 
 class _Skips(NamedTuple):
+    frame: Tensor
     full: Tensor
     half: Tensor
     quarter: Tensor
@@ -28,7 +31,7 @@ class _Skips(NamedTuple):
 
 
 class FrameAutoencoder(ModelMixin, ConfigMixin):
-    """Subclasses supply `latent_size`, `embed` and `draw`, at the fixed `config.size`."""
+    """Subclasses supply `embed` and `draw` at the fixed `config.size`, and `latent_size` or a `latent_kind`."""
 
     extra_frames = 0
     predicts_motion = False
@@ -66,6 +69,7 @@ class VGGAutoencoder(FrameAutoencoder):
 
     Args:
         size: Height and width of the frames, in multiples of 16.
+        gated: Lets the decoder keep pixels of that frame. Without it, even a still scene is painted anew, less well.
     """
 
     @register_to_config
@@ -75,6 +79,7 @@ class VGGAutoencoder(FrameAutoencoder):
         latent_size: int = 64,
         widths: tuple[int, int, int, int] = (64, 128, 256, 512),
         grey: bool = False,
+        gated: bool = False,
     ) -> None:
         super().__init__()
         self.latent_size, channels = latent_size, 1 if grey else 3
@@ -88,7 +93,7 @@ class VGGAutoencoder(FrameAutoencoder):
         self.up = nn.ModuleList(
             vgg_stack(*w, slope=0.2) for w in ((2 * d, d, d, c), (2 * c, c, c, b), (2 * b, b, a), (2 * a, a))
         )
-        self.to_frame = Conv(a, channels)
+        self.to_frame = Conv(a, channels + 1 if gated else channels)
 
     def embed(self, frames: Tensor) -> tuple[Tensor, _Skips]:
         x = (
@@ -96,7 +101,7 @@ class VGGAutoencoder(FrameAutoencoder):
             if self.config.grey
             else frames
         )
-        skips = []
+        skips = [x]
         for stage in self.down:
             skips.append(stage(x))
             x = F.max_pool2d(skips[-1], 2)
@@ -106,7 +111,11 @@ class VGGAutoencoder(FrameAutoencoder):
         x = self.from_latent(latent[..., None, None].to(skips.full.dtype))
         for stage, skip in zip(self.up, reversed(skips)):
             x = stage(torch.cat([F.interpolate(x, scale_factor=2), skip], 1))
-        return self.to_frame(x).sigmoid()
+        logits = self.to_frame(x).float()
+        if not self.config.gated:
+            return logits.sigmoid()
+        paint, gate = logits[:, :-1].sigmoid(), (logits[:, -1:] - _GATE_BIAS).sigmoid()
+        return torch.lerp(skips.frame.float(), paint, gate)
 
 
 class KLAutoencoder(FrameAutoencoder):

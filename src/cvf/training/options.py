@@ -162,7 +162,7 @@ class AnimatorOptions(Options):
     backbone: str | None = None
     """A ResNet-18, such as microsoft/resnet-18. By default its frozen copy in the bundled animator."""
     track_weight: float = 0.0
-    """For Hao's presets: a loss on the flow at the tracks' ends. Not in the paper; short runs only copy without it."""
+    """For Hao's presets: a loss on the flow at the tracks' ends. Not in the paper, but it speeds up a short run."""
 
     def apply(self, preset: Preset) -> Preset:
         preset = super().apply(preset)

@@ -11,6 +11,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from cvf.data.cache import CachedVideo
+from cvf.data.moving_mnist import MadeVideo
 from cvf.data.windows import WindowSampler
 from cvf.hardware import has_bfloat16
 from cvf.media import atomic, to_tensor
@@ -61,7 +62,8 @@ class LatentObjective(Objective):
         for weight in autoencoder.state_dict().values():
             digest.update(weight.cpu().float().numpy().tobytes())
         self.suffix = f".{digest.hexdigest()[:16]}"
-        for video in tqdm(videos, "Encoding", disable=None, leave=False):
+        stored = [video for video in videos if not isinstance(video, MadeVideo)]
+        for video in tqdm(stored, "Encoding", disable=None, leave=False):
             with FileLock(video.path.with_suffix(".lock")):
                 if (path := video.path.with_suffix(self.suffix)).exists():
                     continue
@@ -78,15 +80,22 @@ class LatentObjective(Objective):
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         window = windows.draw(rng)
+        if isinstance(window.video, MadeVideo):  # too many to encode beforehand
+            return {"frames": window.frames(range(self.window_length))}
         latents = np.memmap(window.video.path.with_suffix(self.suffix), np.float32, "r")
         return {
             "latents": np.array(latents.reshape(-1, self.frozen[0].latent_size)[window.start :][: self.window_length])
         }
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
-        latents, shift = batch["latents"], self.denoiser.config.shift
+        latents = batch["latents"] if "latents" in batch else self._encode(batch["frames"])
+        shift = self.denoiser.config.shift
         memory = self.denoiser.begin(Context(latents[:, :-shift]))
         return {"bridge": bridge_loss(self.denoiser, self.scheduler, memory, latents[:, shift:], generator).mean()}
+
+    @torch.no_grad()
+    def _encode(self, frames: Tensor) -> Tensor:
+        return self.frozen[0].embed(to_tensor(frames).flatten(0, 1))[0].unflatten(0, frames.shape[:2])
 
 
 class HaoObjective(Objective):
