@@ -85,6 +85,11 @@ def test_motion_transfer_can_be_saved_and_replayed(tmp_path):
         ("animate photo.png -o clip.mp4 --motion-from clip.mp4", "replace the input"),
         ("animate photo.png -o out.mp4 --trajectories in.json --save-trajectories ./in.json", "replace the input"),
         ("animate photo.png -o out.mp4 --drag 5,5 --save-trajectories photo.png", ".json"),
+        ("extend clip.mp4 -o clip.mp4", "replace the input"),
+        ("extend clip.mp4 -o out.mp4 --seconds 1 --frames 2", "not allowed"),
+        ("interpolate photo.png -o out.mp4", "two frames"),
+        ("interpolate clip.mp4 text.mp4 -o out.mp4", "give a folder"),
+        ("interpolate clip.mp4 text.mp4 -o .", "replace the input"),
         ("evaluate --data missing", "does not exist"),
         ("push missing user/name", "does not exist"),
     ],
@@ -105,3 +110,33 @@ def test_help_does_not_import_the_heavy_libraries():
     assert "argparse" in imports
     assert "torch" not in imports
     assert "numpy" not in imports
+
+
+def test_extend_and_interpolate():
+    run("extend clip.mp4 -o longer.mov --seconds 0.25")
+    run("interpolate longer.mov -o smooth.mp4 --fps 36")
+    frames, rate = decode("smooth.mp4")
+    assert (len(frames), rate) == (33, 36)
+
+
+@pytest.mark.parametrize("command", ["predict --frames 2", "extend --frames 2", "interpolate"])
+def test_a_bad_video_is_named_and_the_rest_carry_on(tmp_path, capsys, command):
+    encode(tmp_path / "wide.mp4", pan(3, 48, 160))
+    with pytest.raises(SystemExit, match="2 of 4 inputs failed"):
+        run(f"{command} . -o results -q")
+    assert [line.split()[2] for line in capsys.readouterr().err.splitlines()] == ["empty.mp4:", "text.mp4:"]
+    sizes = {path.name: decode(path)[0].shape[1:3] for path in (tmp_path / "results").iterdir()}
+    assert sizes == {"clip.mp4": (96, 128), "wide.mp4": (48, 160)}
+
+
+def test_a_folder_of_photos_is_animated_with_one_model(tmp_path, monkeypatch, animator):
+    loads = []
+    monkeypatch.setattr("cvf.pipelines.defaults.load_animator", lambda *arguments: loads.append(1) or animator)
+    (tmp_path / "photos").mkdir()
+    sizes = {"1.jpg": (48, 64), "1.png": (96, 64), "2.png": (64, 64)}
+    for name, size in sizes.items():
+        Image.fromarray(pan(1, *size)[0]).save(f"photos/{name}")
+    run("animate photos -o out --format gif --frames 2 --drag 90,90:80,90 --drawn-on 100x100")
+    made = {path.name: read_clip(path).frames.shape[1:3] for path in (tmp_path / "out").iterdir()}
+    assert made == {"1.jpg.gif": (48, 64), "1.png.gif": (96, 64), "2.gif": (64, 64)}
+    assert len(loads) == 1

@@ -6,6 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+BAD_INPUT = (ValueError, OSError, FloatingPointError, MemoryError)
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
@@ -17,8 +23,8 @@ def one_line_errors() -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
-    except (ValueError, OSError, ModuleNotFoundError, FloatingPointError, MemoryError) as error:
-        sys.exit(f"cvf: error: {' '.join(str(error).split()) or type(error).__name__}")
+    except (*BAD_INPUT, ModuleNotFoundError) as error:
+        sys.exit(f"cvf: error: {one_line(error)}")
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

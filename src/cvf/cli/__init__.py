@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from cvf import __version__
-from cvf.cli import animate, demo, evaluate, predict, push
+from cvf.cli import animate, demo, evaluate, extend, interpolate, predict, push
 from cvf.reporting import one_line_errors
 
 _COMMANDS = {
     "predict": (predict, "continue a video from its end"),
+    "extend": (extend, "write a video, with its sound, and then its continuation"),
+    "interpolate": (interpolate, "raise or repair a video's frame rate, or slow it down"),
     "animate": (animate, "move parts of a photo along paths"),
     "evaluate": (evaluate, "score a model beside the baselines"),
     "demo": (demo, "try the models in a browser"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from fractions import Fraction
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cvf
-from cvf.cli.arguments import COUNT, SEED, add_model, number
+from cvf.cli.arguments import COUNT, FPS, add_model, width_height
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,15 +20,6 @@ if TYPE_CHECKING:
 
 
 def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
-    parser.add_argument(
-        "-o", "--output", required=True, help=".mp4, .mov, .mkv, .webm, .gif, .webp, or a new folder for PNG frames"
-    )
-    parser.add_argument(
-        "--quality", choices=("low", "medium", "high", "best"), default="high", help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--size", type=_size_limit, metavar="N|WxH", help="shrink the result to this longest side, or to fit in WxH"
-    )
     parser.add_argument("--frames", type=COUNT, default=frames, help="how many to make (default: %(default)s)")
     parser.add_argument(
         "--drag", action="append", default=[], metavar="X,Y:X,Y", help="a path in pixels; one point pins"
@@ -37,9 +27,9 @@ def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
     parser.add_argument("--trajectories", metavar="FILE", help="paths as JSON, CSV, lines of x,y, or a tracker's .npy")
     parser.add_argument(
         "--drawn-on",
-        type=_width_height,
+        type=width_height,
         metavar="WxH",
-        help="the size that FILE's paths were drawn on, if not the input's",
+        help="the size that FILE's paths, or else --drag's, were drawn on, if not the input's",
     )
     parser.add_argument(
         "--mask", action="append", default=[], metavar="FILE", help="the outline of the object that a path starts in"
@@ -51,23 +41,8 @@ def add_generation(parser: ArgumentParser, model: str, frames: int) -> None:
     parser.add_argument("--loop", action="store_true", help="take the paths and the camera there and back")
     parser.add_argument("--draw-paths", action="store_true", help="draw the paths over the video")
     parser.add_argument("--include-context", action="store_true", help="start with the frames that the model saw")
-    parser.add_argument("--fps", type=number(float, 0.01, 1000), help="default: the input's, or 24")
-    parser.add_argument("--seed", type=SEED, default=0)
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    parser.add_argument("--fps", type=FPS, help="default: the input's, or 24")
     add_model(parser, model)
-
-
-def _width_height(text: str) -> tuple[int, int]:
-    if not (sides := re.fullmatch(r"\s*([1-9]\d*)\s*[xX,]\s*([1-9]\d*)\s*", text)):
-        raise ArgumentTypeError(f"must be a width and a height such as 640x360, got {text!r}")
-    return int(sides[1]), int(sides[2])
-
-
-def _size_limit(text: str) -> tuple[int, int]:
-    sides = _width_height(f"{text}x{text}" if text.isdecimal() and int(text) else text)
-    if min(sides) < 2:
-        raise ArgumentTypeError(f"must be at least 2 pixels, got {text!r}")
-    return sides
 
 
 def _pan(text: str) -> tuple[float, float]:
@@ -78,31 +53,21 @@ def _pan(text: str) -> tuple[float, float]:
     return x, y
 
 
-def check_files(args: Namespace, *others: str | None) -> None:
-    """Refuse a missing input, or an output that would replace one, before any work is done."""
-    from cvf.media import check_target
-    from cvf.media.reading import existing
-    from cvf.media.targets import check_keeps_inputs
-
-    inputs = [existing(name) for name in (args.input, args.trajectories, *args.mask, *others) if name is not None]
-    check_target(args.output, inputs)
-    if name := getattr(args, "save_trajectories", None):
-        path = Path(name).expanduser()
-        if path.suffix.lower() != ".json" or path.is_dir():
-            raise ValueError(f"--save-trajectories needs a .json file, got {name}")
-        check_keeps_inputs(path, inputs)
-
-
 def given_trajectories(args: Namespace, image: np.ndarray) -> list[Trajectory]:
     """Those of `--drag`, and then those of `--trajectories`, in the pixels of `image`."""
     from cvf.trajectories import parse_drag
 
-    if args.drawn_on and not args.trajectories:
-        raise ValueError("--drawn-on describes the file of --trajectories, which was not given")
     stored = cvf.load_trajectories(args.trajectories, image=image, drawn_on=args.drawn_on) if args.trajectories else []
     if args.trajectories and not stored:
         raise ValueError(f"{args.trajectories} holds no trajectories")
-    return [*map(parse_drag, args.drag), *stored]
+    drags = [parse_drag(drag) for drag in args.drag]
+    if args.drawn_on and not args.trajectories:
+        if not drags:
+            raise ValueError("--drawn-on describes the paths of --trajectories or --drag, and there are none")
+        width, height = args.drawn_on
+        scale_x, scale_y = image.shape[1] / width, image.shape[0] / height
+        drags = [[(x * scale_x, y * scale_y) for x, y in points] for points in drags]
+    return [*drags, *stored]
 
 
 def given_camera(args: Namespace) -> Any:
@@ -137,6 +102,7 @@ def _given_masks(files: list[str], trajectories: list[Trajectory], image: np.nda
 
 def write(
     args: Namespace,
+    output: Path,
     made: Iterator[Any],
     total: int,
     context: np.ndarray,
@@ -156,6 +122,4 @@ def write(
         frames = (draw_paths(frame, paths, now) for now, frame in enumerate(frames, 1))
     if args.include_context:
         frames = chain(context, frames)
-    path = write_video(frames, args.output, args.fps or fps, quality=args.quality, size=args.size)
-    if not args.quiet:
-        print(f"Wrote {path}")
+    write_video(frames, output, args.fps or fps, quality=args.quality, size=args.size)

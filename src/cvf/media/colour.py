@@ -8,7 +8,8 @@ import numpy as np
 # Transfer functions and primaries go by their numbers in ITU-T H.273, as FFmpeg and HEIF files give them.
 UNTAGGED = 2
 LINEAR, PQ, HLG = 8, 16, 18
-BT709, BT2020, DCI_P3, DISPLAY_P3 = 1, 9, 11, 12
+BT709, BT601, BT2020, DCI_P3, DISPLAY_P3 = 1, 6, 9, 11, 12
+LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's numbers for them
 
 _P3 = ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060))
 _CHROMATICITIES = {  # (x, y) of red, green and blue. Those of SD video are so near BT.709's that players ignore them.

@@ -12,11 +12,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from cvf.media.colour import BT709
+from cvf.media.colour import BT709, LIMITED_RANGE
 from cvf.media.framing import Size
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
+    from av.container import OutputContainer
 
 logger = logging.getLogger(__name__)
 
@@ -26,21 +27,42 @@ Write = Callable[[int, np.ndarray], None]  # takes a frame's index and its uint8
 
 class _Settings(NamedTuple):
     h264_crf: int
+    prores_profile: str
     vp9_crf: int
     webp_quality: int
     gif_colours: int  # FFmpeg keeps the 256th for what has not changed
 
 
 QUALITIES: dict[Quality, _Settings] = {
-    "low": _Settings(h264_crf=28, vp9_crf=42, webp_quality=50, gif_colours=64),
-    "medium": _Settings(h264_crf=23, vp9_crf=31, webp_quality=75, gif_colours=128),
-    "high": _Settings(h264_crf=17, vp9_crf=18, webp_quality=90, gif_colours=255),
-    "best": _Settings(h264_crf=10, vp9_crf=8, webp_quality=100, gif_colours=255),
+    "low": _Settings(h264_crf=28, prores_profile="proxy", vp9_crf=42, webp_quality=50, gif_colours=64),
+    "medium": _Settings(h264_crf=23, prores_profile="standard", vp9_crf=31, webp_quality=75, gif_colours=128),
+    "high": _Settings(h264_crf=17, prores_profile="hq", vp9_crf=18, webp_quality=90, gif_colours=255),
+    "best": _Settings(h264_crf=10, prores_profile="hq", vp9_crf=8, webp_quality=100, gif_colours=255),
 }
 _CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm", ".gif": "gif", ".webp": "webp"}
 _FASTEST_ANIMATION = {".gif": 50, ".webp": 90}  # fps. Browsers hold a frame of 10 ms or less for 100 ms
 _PHONE_PIXELS = 4096 * 2304  # the largest frame of H.264's level 5.2
-_LIMITED_RANGE = 1  # FFmpeg's number for it
+
+
+def check_quality(quality: str) -> None:
+    if quality not in QUALITIES:
+        raise ValueError(f"quality must be one of {', '.join(QUALITIES)}, got {quality!r}")
+
+
+def open_container(path: Path, suffix: str) -> "OutputContainer":
+    import av
+
+    options = {".mp4": {"movflags": "+faststart"}, ".mov": {"movflags": "+faststart"}, ".webp": {"loop": "0"}}
+    return av.open(f"file:{path}", "w", _CONTAINERS[suffix], container_options=options.get(suffix))
+
+
+def h264_options(quality: Quality) -> dict[str, str]:
+    """HEVC takes the same."""
+    return {"crf": str(QUALITIES[quality].h264_crf), "preset": "superfast"}
+
+
+def vp9_options(quality: Quality) -> dict[str, str]:
+    return {"crf": str(QUALITIES[quality].vp9_crf), "b": "0", "deadline": "realtime", "cpu-used": "8", "row-mt": "1"}
 
 
 @contextmanager
@@ -51,8 +73,6 @@ def png_folder(path: Path) -> Iterator[Write]:
 
 @contextmanager
 def video_file(path: Path, suffix: str, size: Size, rate: Fraction, quality: Quality) -> Iterator[Write]:
-    import av
-
     stride = math.ceil(rate / _FASTEST_ANIMATION.get(suffix, rate))
     if stride > 1:
         logger.warning(
@@ -61,16 +81,15 @@ def video_file(path: Path, suffix: str, size: Size, rate: Fraction, quality: Qua
             _FASTEST_ANIMATION[suffix],
             stride,
         )
-    options = {".mp4": {"movflags": "+faststart"}, ".mov": {"movflags": "+faststart"}, ".webp": {"loop": "0"}}
-    with av.open(f"file:{path}", "w", _CONTAINERS[suffix], container_options=options.get(suffix)) as container:
-        codec = _codec(suffix, size, QUALITIES[quality])
+    with open_container(path, suffix) as container:
+        codec = _codec(suffix, size, quality)
         stream = cast("VideoStream", container.add_stream(codec.name, rate / stride, codec.options))
         stream.height, stream.width = codec.size
         stream.pix_fmt = codec.pixel_format
         if codec.pixel_format == "yuv420p":
             context = stream.codec_context
             context.colorspace = context.color_primaries = context.color_trc = BT709
-            context.color_range = _LIMITED_RANGE
+            context.color_range = LIMITED_RANGE
             context.thread_type = "AUTO"
 
         def write(index: int, rgb: np.ndarray) -> None:
@@ -91,22 +110,21 @@ class _Codec(NamedTuple):
     convert: Callable[[np.ndarray], "VideoFrame"]
 
 
-def _codec(suffix: str, size: Size, settings: _Settings) -> _Codec:
+def _codec(suffix: str, size: Size, quality: Quality) -> _Codec:
+    settings = QUALITIES[quality]
     if suffix == ".gif":
         return _Codec("gif", {}, "pal8", size, lambda rgb: _dithered(rgb, settings.gif_colours))
     if suffix == ".webp":
         options = {"quality": str(settings.webp_quality), "compression_level": "2"}
         return _Codec("libwebp_anim", options, "bgra", size, _to_bgra)
     if suffix == ".webm":
-        options = {"crf": str(settings.vp9_crf), "b": "0", "deadline": "realtime", "cpu-used": "8", "row-mt": "1"}
-        return _Codec("libvpx-vp9", options, "yuv420p", size, _yuv_converter(size))
+        return _Codec("libvpx-vp9", vp9_options(quality), "yuv420p", size, _yuv_converter(size))
     height, width = size
     if height * width > _PHONE_PIXELS:
         logger.warning("Many phones do not play video of %dx%d. With a size of 3072 or less they do.", width, height)
     # Editors and phones open H.264 only in 4:2:0, which needs even sides.
     even = (height + height % 2, width + width % 2)
-    options = {"crf": str(settings.h264_crf), "preset": "superfast"}
-    return _Codec("libx264", options, "yuv420p", even, _yuv_converter(even))
+    return _Codec("libx264", h264_options(quality), "yuv420p", even, _yuv_converter(even))
 
 
 def _yuv_converter(size: Size) -> Callable[[np.ndarray], "VideoFrame"]:

@@ -45,14 +45,27 @@ class ImageFile:
         frames, delays, wanted = [], [], self.indices[-(count or 0) :]
         with naming_damage(self.name):
             for index in self.indices:  # each is drawn over the one before, so there is no quicker way to the end
-                self.image.seek(index)
-                self.image.load()
-                delays.append(self.image.info.get("duration", 0) / 1000)
+                delays.append(self._delay(index))
                 if index >= wanted[0]:
                     frames.append(image_to_rgb(self.image))
-        if self.image.format == "GIF" and max(delays) < _SHORTEST_GIF_DELAY:
-            delays = [_GIF_DEFAULT_DELAY]
+        delays = self._as_shown(delays)
         return Clip(stack(frames, what), frame_rate(delays[:-1] or delays))  # the last is often held
+
+    def delays(self) -> list[float]:
+        """The seconds for which an animation shows each frame. Other files have none."""
+        if self.is_still or self.image.format not in _ANIMATED:
+            return []
+        with naming_damage(self.name):
+            return self._as_shown([self._delay(index) for index in self.indices])
+
+    def _delay(self, index: int) -> float:
+        self.image.seek(index)
+        self.image.load()
+        return self.image.info.get("duration", 0) / 1000
+
+    def _as_shown(self, delays: list[float]) -> list[float]:
+        is_too_fast = self.image.format == "GIF" and max(delays) < _SHORTEST_GIF_DELAY
+        return [_GIF_DEFAULT_DELAY] * len(delays) if is_too_fast else delays
 
     def _loaders(self) -> list[Loader]:
         return [partial(self._load, index) for index in self.indices]

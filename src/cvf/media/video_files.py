@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from statistics import median_high
-from typing import IO, TYPE_CHECKING, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from cvf.media.video_display import Display
 if TYPE_CHECKING:
     from av import Packet, VideoCodecContext, VideoFrame, VideoStream
     from av.container import InputContainer
+
+_Item = TypeVar("_Item")
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would draw a text file
 _STATES_ITS_LENGTH = ("mov", "matroska", "avi", "flv", "asf", "mxf")  # for others, FFmpeg guesses a duration
@@ -72,9 +74,23 @@ class VideoFile:
 
     def frames(self) -> Iterator[np.ndarray]:
         """Every frame, as uint8 RGB."""
+        decoded = self.decoded()
         with self._naming_damage():
-            self._rewind()
-            yield from map(Display(self.stream), self._decode())
+            yield from map(Display(self.stream), decoded)
+
+    def decoded(self) -> Iterator["VideoFrame"]:
+        """Every frame, as it is stored."""
+        self._rewind()
+        return self._named(self._decode())
+
+    def packets(self, index: int) -> Iterator["Packet"]:
+        """All of another track."""
+        self._rewind()
+        return self._named(packet for packet in self._packets() if packet.stream.index == index)
+
+    def seconds(self) -> float | None:
+        """The length that the header gives."""
+        return self._duration() if math.isfinite(self._duration()) else None
 
     def end(self, count: int | None) -> Clip:
         """The last `count` frames, or all."""
@@ -135,6 +151,10 @@ class VideoFile:
             raise ValueError(f"{self.path} uses a feature that FFmpeg does not support: convert it to H.264") from error
         except av.FFmpegError as error:
             raise self._unknown_kind(error.strerror) from error
+
+    def _named(self, items: Iterator[_Item]) -> Iterator[_Item]:
+        with self._naming_damage():
+            yield from items
 
     def _rewind(self) -> None:
         """Not every format can seek to its start, so its header is read anew."""

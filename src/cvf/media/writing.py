@@ -1,15 +1,16 @@
 """Write frames as they come. The target appears complete or not at all."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
-from itertools import chain
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from cvf.media.encoders import QUALITIES, Quality, png_folder, video_file
+from cvf.media.encoders import Quality, Write, check_quality, png_folder, video_file
 from cvf.media.framing import Size, WidthHeight, resize
 from cvf.media.targets import OUTPUT_SUFFIXES, atomic, check_target
 
@@ -30,30 +31,53 @@ def write_video(
         quality: "low", "medium", "high" or "best". Lower gives a smaller file.
         size: Shrink the frames to this longest side, or to fit within `(width, height)`. They keep their shape.
     """
-    path, fps = check_target(target), DEFAULT_FPS if fps is None else fps
-    if not 0.01 <= fps <= 1000:
-        raise ValueError(f"fps must lie between 0.01 and 1000, got {fps}")
-    if quality not in QUALITIES:
-        raise ValueError(f"quality must be one of {', '.join(QUALITIES)}, got {quality!r}")
-    frames = iter(frames)
-    if (first := next(frames, None)) is None:
-        raise ValueError("there are no frames to write")
-    suffix, rate = path.suffix.lower(), Fraction(fps).limit_denominator(1001)
-    fitted = _fitted((first.shape[0], first.shape[1]), size)
-    with atomic(path) as scratch:
-        sink = video_file(scratch, suffix, fitted, rate, quality) if suffix in OUTPUT_SUFFIXES else png_folder(scratch)
-        with sink as write, ThreadPoolExecutor(1) as worker:  # one frame is encoded while the next is made
-            pending: Future[None] | None = None
-            for index, frame in enumerate(chain([first], frames)):
-                if pending:
-                    pending.result()
-                pending = worker.submit(write, index, frame if frame.shape[:2] == fitted else resize(frame, fitted))
-            assert pending
+    with frame_writer(target, fps, quality=quality, size=size) as write:
+        for frame in frames:
+            write(frame)
+    return Path(target).expanduser()
+
+
+@contextmanager
+def frame_writer(
+    target: str | os.PathLike[str], fps: Fraction | float | None, *, quality: Quality, size: int | WidthHeight | None
+) -> Iterator[Callable[[np.ndarray], None]]:
+    """`write_video` for a caller that hands in one frame at a time. Each is encoded while the next is made."""
+    path, rate = check_target(target), checked_rate(DEFAULT_FPS if fps is None else fps)
+    check_quality(quality)
+    suffix, indices = path.suffix.lower(), count()
+    encode: Write | None = None
+    pending: Future[None] | None = None
+    fitted = (0, 0)
+
+    def write(frame: np.ndarray) -> None:
+        nonlocal encode, pending, fitted
+        if encode is None:  # the first frame tells the size
+            fitted = fitted_size((frame.shape[0], frame.shape[1]), size)
+            scratch = files.enter_context(atomic(path))
+            is_video = suffix in OUTPUT_SUFFIXES
+            sink = video_file(scratch, suffix, fitted, rate, quality) if is_video else png_folder(scratch)
+            encode = files.enter_context(sink)
+        if pending:
             pending.result()
-    return path
+        pending = worker.submit(encode, next(indices), frame if frame.shape[:2] == fitted else resize(frame, fitted))
+
+    with ExitStack() as files, ThreadPoolExecutor(1) as worker:
+        yield write
+        if pending is None:
+            raise ValueError("there are no frames to write")
+        pending.result()
 
 
-def _fitted(size: Size, limit: int | WidthHeight | None) -> Size:
+def checked_rate(fps: Fraction | float) -> Fraction:
+    """As a fraction. 23.976, 29.97 and 59.94 stand for NTSC's rates."""
+    if not 0.01 <= fps <= 1000:
+        raise ValueError(f"fps must lie between 0.01 and 1000, got {float(fps):g}")
+    ntsc = Fraction(1000 * round(fps), 1001)
+    is_ntsc = round(fps) % 6 == 0 and abs(fps - ntsc) < 0.005
+    return ntsc if is_ntsc else Fraction(fps).limit_denominator(1001)
+
+
+def fitted_size(size: Size, limit: int | WidthHeight | None) -> Size:
     if limit is None:
         return size
     sides = np.asarray(limit)

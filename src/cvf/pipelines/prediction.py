@@ -11,6 +11,7 @@ from cvf.pipelines.direction import Masks, read_directions
 from cvf.pipelines.dragging import make_outliner
 from cvf.pipelines.forecasting import Forecast, Generators, Request
 from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
+from cvf.pipelines.interpolation import interpolate
 from cvf.pipelines.output import VideoOutput, Videos
 from cvf.pipelines.results import FRAMES_AT_ONCE, Callback, Frame, OutputType, collect, streamed
 from cvf.pipelines.steering import default_animator
@@ -239,3 +240,7 @@ class VideoPredictionPipeline(CVFPipeline):
     def _require_motion(self, feature: str) -> None:
         if not self.autoencoder.predicts_motion:
             raise ValueError(f"{feature} needs a model that predicts motion, such as cvf-predict-small")
+
+    def interpolate(self, video: MediaInput, factor: int = 2, *, output_type: OutputType = "np") -> VideoOutput:
+        """`video` at `factor` times its frame rate: `(T - 1) * factor + 1` frames, with the given ones unchanged."""
+        return interpolate(self, video, factor, output_type)

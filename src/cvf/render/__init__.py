@@ -2,4 +2,5 @@
 
 from cvf.render.compositing import as_pixels, draw, render
 from cvf.render.layer import Box, Layer
+from cvf.render.sampling import keeping_detail
 from cvf.render.warp_and_paint import HaoMaps, WarpAndPaint, hao_maps

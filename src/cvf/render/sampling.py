@@ -4,6 +4,10 @@ It has two forms. OpenCV draws 8-bit frames on a CPU, several times faster than 
 any device, with gradients.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import cv2
 import numpy as np
 import torch
@@ -13,13 +17,26 @@ from torch import Tensor
 from cvf.motion import upsample
 from cvf.render.layer import Box, Layer
 
-_BICUBIC_PIXELS = 600_000  # larger frames have no detail at the scale where bilinear sampling is softer
+_BICUBIC_PIXELS = (
+    600_000  # larger frames are sampled bilinearly, in half the time, and lose up to a fifth of their edges
+)
+_keeps_detail = ContextVar("keeps_detail", default=False)
+
+
+@contextmanager
+def keeping_detail() -> Iterator[None]:
+    """Sample frames of any size bicubically, as those need that are shown next to real ones."""
+    token = _keeps_detail.set(True)
+    try:
+        yield
+    finally:
+        _keeps_detail.reset(token)
 
 
 def lay_over(frames: Tensor, layer: Layer, box: Box) -> Tensor:
     """Draw `layer` inside `box` on `frames` `(B, 3, H, W)`, and return them. 8-bit frames are changed in place."""
     is_paint = layer.origin is None  # smooth, so there is no detail to keep
-    bicubic = not is_paint and frames.shape[-2] * frames.shape[-1] <= _BICUBIC_PIXELS
+    bicubic = not is_paint and (_keeps_detail.get() or frames.shape[-2] * frames.shape[-1] <= _BICUBIC_PIXELS)
     if frames.dtype == torch.uint8:
         _lay_over_bytes(frames, layer, box, cv2.INTER_CUBIC if bicubic else cv2.INTER_LINEAR)
         return frames
