@@ -105,7 +105,7 @@ class _Steady:
 
 
 def _retimed(reals: Iterable[_Real], schedule: _Divided | _Steady, footage: Footage) -> Iterator[Frame]:
-    longest_step, last = max(PAUSE, (_MOST_MISSING + 1) / footage.rate), None
+    longest_step, last = max(Fraction(PAUSE), (_MOST_MISSING + 1) / footage.rate), None
     for between in betweens(reals):
         first, last = cast("_Real", between.step.first).frame, cast("_Real", between.step.second).frame
         span = last.start - first.start

@@ -73,7 +73,7 @@ def checked_rate(fps: Fraction | float) -> Fraction:
     if not 0.01 <= fps <= 1000:
         raise ValueError(f"fps must lie between 0.01 and 1000, got {float(fps):g}")
     ntsc = Fraction(1000 * round(fps), 1001)
-    is_ntsc = round(fps) % 6 == 0 and abs(fps - ntsc) < 0.005
+    is_ntsc = round(fps) % 6 == 0 and abs(float(fps - ntsc)) < 0.005
     return ntsc if is_ntsc else Fraction(fps).limit_denominator(1001)
 
 
