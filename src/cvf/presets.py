@@ -121,7 +121,7 @@ _LAYERED_RECIPE = replace(
     _PREDICTOR_RECIPE,
     learning_rate=5e-3,
     train_batch_size=8,
-    max_train_steps=6000,
+    max_train_steps=4500,
     lr_warmup_steps=20,
     weight_decay=0.02,
     augment=False,  # what grows does not grow backwards, and a zoom moves the walls

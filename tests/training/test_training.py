@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 from training_helpers import TINY, weights
 
 from cvf import CVFPipeline, evaluate
+from cvf.media import to_tensor
+from cvf.models.interfaces import Tracks
 from cvf.training.motion_objective import MotionObjective
 from cvf.training.run_folder import checkpoints
 
@@ -97,7 +99,11 @@ def test_haos_network_and_its_ablations(train, tmp_path, without):
     config = json.dumps({"network": {"widths": [4] * 5} | ({without: False} if without else {})})
     options = ["--preset", "hao-ucf101", "--layout", "folder", "--resolution", "64", "64", "--max_train_steps", "3"]
     pipe = CVFPipeline.from_pretrained(train("trajectory", tmp_path, *options, "--config", config))
-    out, other = (pipe(moving_shape(1)[0], [[(30, 30), (x, 30)]], 1, return_layers=True) for x in (50, 10))
+    out = pipe(moving_shape(1)[0], [[(30, 30), (50, 30)]], 1, return_layers=True)
     assert (out.mask == 1).all() == (without == "hallucination")
     assert (out.flow == 0).all() == (without == "flow")
-    assert np.array_equal(out.frames, other.frames) == (without == "trajectories")
+    # After three steps the tracks' effect is too faint for 8 bits, so look at the network's own maps.
+    tracks = Tracks(torch.full((1, 1, 2), 30.0), torch.full((1, 1, 1, 2), 20.0), torch.ones(1, 1, dtype=torch.bool))
+    photo = pipe.network.prepare(to_tensor(moving_shape(1)), tracks)
+    there, back = (pipe.network(photo, sign * tracks.moves) for sign in (1, -1))
+    assert all(map(torch.equal, there, back)) == (without == "trajectories")
