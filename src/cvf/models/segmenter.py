@@ -25,8 +25,9 @@ IMAGE_SIZE = 512  # half the side that SAM was trained at, for a quarter of the 
 _FEATURE_STRIDES = (4, 8, 16)  # of the three maps that the mask decoder reads
 _REMEMBERED = 4  # photos whose features are kept, at 4 MB each
 _HINT_POINTS = 3
-# What a mask's score is made of, beside its overlap with the hint. Chosen on photos that a detector had labelled.
-_QUALITY, _STABILITY, _COMPLETENESS, _PINNED = 0.8, 0.5, 0.3, -0.1
+# The weights in a mask's score, beside 1 for SAM's own estimate. They were fitted on photos that a detector labelled.
+_COMPLETENESS, _STABILITY, _LOG_AREA = 1.0, 1.5, 0.1
+_PINNED, _MISSED = -0.1, -3.0  # for a mask that holds a pin, and for one that does not hold the point
 _cache_lock = threading.Lock()
 
 
@@ -63,19 +64,18 @@ class Segmenter(nn.Module):
         SAM knows edges, but takes one point for a sleeve as readily as for the person. `hint` has the logits of a
         network that knows wholes and is vague about edges. It adds prompts, and helps to choose among the answers.
         """
-        masks = self.candidates(photo, point, hint)
+        masks = self._candidates(photo, point, hint)
         inside, size = (masks.logits > 0).numpy(), np.array(photo.shape[1::-1])
         believed = torch.from_numpy(cv2.resize(hint, inside.shape[:0:-1])).sigmoid().numpy()
-        shared, areas = (inside * believed).sum((1, 2)), inside.sum((1, 2))
         columns, rows = (np.vstack([point, pins]) / size * inside.shape[1]).astype(int).clip(0, inside.shape[1] - 1).T
         holds = inside[:, rows, columns]
 
-        scores = shared / (areas + believed.sum() - shared + 1) + _COMPLETENESS * shared / (believed.sum() + 1)
-        scores += _QUALITY * masks.quality.numpy() + _STABILITY * masks.stability().numpy()
-        scores += _PINNED * holds[:, 1:].any(1) - ~holds[:, 0]
+        scores = masks.quality.numpy() + _STABILITY * masks.stability().numpy()
+        scores += _COMPLETENESS * (inside * believed).sum((1, 2)) / (believed.sum() + 1)
+        scores += _LOG_AREA * np.log1p(inside.sum((1, 2))) + _PINNED * holds[:, 1:].any(1) + _MISSED * ~holds[:, 0]
         return cv2.resize(masks.logits[scores.argmax()].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
 
-    def candidates(self, photo: np.ndarray, point: np.ndarray, hint: np.ndarray) -> Masks:
+    def _candidates(self, photo: np.ndarray, point: np.ndarray, hint: np.ndarray) -> Masks:
         """SAM's answers to the point alone, to it with others from deep inside the hint, and to the hint's box."""
         features, size = self.encode(photo), np.array(photo.shape[1::-1])
         answers = [self.at_points(features, point[None, None] / size)]

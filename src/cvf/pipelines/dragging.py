@@ -12,8 +12,7 @@ from cvf.pipelines.direction import Direction
 from cvf.pipelines.results import FRAMES_AT_ONCE
 from cvf.render import Layer, as_pixels
 from cvf.scene import DraggedObject, LayeredPhoto, Outliner, common_motion, find_objects
-from cvf.scene.anchors import border, with_still
-from cvf.scene.posing import Pose
+from cvf.scene.anchors import pose_background
 from cvf.scene.similarity import fit_similarity, to_points
 
 _STILL = 0.05  # pixels: a path that goes less far is a pin
@@ -73,7 +72,7 @@ class DraggedPhoto:
         if moving and self._tracked:
             yield from (scene.background_from(frame, layers) for frame, layers in enumerate(self._dense(paths), 1))
         else:
-            pose = Pose(with_still(paths, border(scene.size))) if moving else None
+            pose = pose_background(paths, scene.size) if moving else None
             yield from ([scene.background_layer(frame, pose)] for frame in range(1, len(paths)))
 
     def _dense(self, paths: np.ndarray) -> Iterator[list[Layer]]:

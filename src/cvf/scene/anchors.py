@@ -12,6 +12,7 @@ from cvf.scene.posing import Pose
 
 _LEAST_CUT = 0.25  # of the root of an object's area: a shorter cut is a toe or a tip, which may leave the edge
 _ANCHORS_A_SIDE = 7
+_EDGE_GIVE = 0.6  # 0 would squash a face into a caricature, and 1 would look like a pan
 _NECK = 0.5  # of the body's thickness at the pin: a part that is joined by less than this is a limb
 _BODY_ANCHORS = 8
 
@@ -44,7 +45,7 @@ def find_cuts(mask: np.ndarray, size: tuple[int, int]) -> list[Cut]:
 
 def border(size: tuple[int, int]) -> np.ndarray:
     """Points all round the edge of a photo of `size`."""
-    return np.concatenate([cut.points for cut in find_cuts(np.ones((256, 256), bool), size)])
+    return np.concatenate([cut.points for cut in _all_sides(size)])
 
 
 def with_still(handles: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -53,14 +54,27 @@ def with_still(handles: np.ndarray, anchors: np.ndarray) -> np.ndarray:
 
 
 def pose_object(handles: np.ndarray, mask: np.ndarray, size: tuple[int, int]) -> Pose:
-    """The pose of the object in `mask`. Where the frame cuts it, it slides along the edge or out, but never in."""
+    """The pose of the object in `mask`."""
     handles = with_still(handles, _pinned_body(handles, mask, size[1] / mask.shape[1]))
+    return _held_by(find_cuts(mask, size), handles, give=1.0)
+
+
+def pose_background(handles: np.ndarray, size: tuple[int, int]) -> Pose:
+    """The pose of a whole picture. Its edge gives way in part, which spreads the bend over all of it."""
+    return _held_by(_all_sides(size), handles, give=_EDGE_GIVE)
+
+
+def _held_by(cuts: list[Cut], handles: np.ndarray, give: float) -> Pose:
+    """At `cuts`, a layer makes the share `give` of its move along the edge or out. It never comes in."""
     free, held = Pose(handles), [handles]
-    for cut in find_cuts(mask, size):
-        wanted = np.array([free.forward(frame, cut.points) for frame in range(len(handles))])
-        inward = ((wanted - cut.points) / cut.inward).real.clip(min=0)
-        held.append(wanted - inward * cut.inward)
-    return Pose(np.hstack(held)) if len(held) > 1 else free
+    for cut in cuts:
+        moves = give * np.array([free.forward(frame, cut.points) - cut.points for frame in range(len(handles))])
+        held.append(cut.points + moves - (moves / cut.inward).real.clip(min=0) * cut.inward)
+    return Pose(np.hstack(held)) if cuts else free
+
+
+def _all_sides(size: tuple[int, int]) -> list[Cut]:
+    return find_cuts(np.ones((256, 256), bool), size)
 
 
 def _pinned_body(handles: np.ndarray, mask: np.ndarray, scale: float) -> np.ndarray:

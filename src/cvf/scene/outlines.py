@@ -17,7 +17,8 @@ SKETCH_SIDE = 512  # outlines are found and compared on a copy of the photo that
 MAX_OBJECTS = 8  # that are looked for; the user's own masks are not counted
 _SURE = 12.0  # the logit of what the user has said
 _GRIP = 0.015  # of the long side: what a point takes along if it just missed its object
-_SPECK = 0.03  # of an object's area: smaller islands and holes in it are noise
+_COLOUR_LEVELS = 8  # of each channel, in a histogram
+_SEE_THROUGH = 0.65  # the odds, by colour, above which a hole in an outline shows the background
 _BACKDROP_AREA, _BACKDROP_EDGE = 0.65, 0.35  # shares of the photo's area and perimeter
 
 
@@ -76,7 +77,7 @@ def find_objects(
         if not wanted[index] or masks[index] is not None or covered[rows[index], columns[index]]:
             continue
         attempts += 1
-        logits = _tidied(outliner(sketch, points[index], points[travel == 0]), rows[index], columns[index])
+        logits = _tidied(sketch, outliner(sketch, points[index], points[travel == 0]), rows[index], columns[index])
         for theirs in given.values():
             logits[theirs.mask] = -_SURE
         covered |= logits > 0
@@ -92,8 +93,8 @@ def find_objects(
     return _by_depth(objects)
 
 
-def _tidied(logits: np.ndarray, row: int, column: int) -> np.ndarray:
-    """The outline without specks and pinholes, and certain to hold the point that it was asked about."""
+def _tidied(sketch: np.ndarray, logits: np.ndarray, row: int, column: int) -> np.ndarray:
+    """The outline without specks and false holes, and certain to hold the point that it was asked about."""
     logits, grip = logits.copy(), max(2, round(_GRIP * max(logits.shape)))
     if (logits[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] <= 0).any():
         cv2.circle(logits, (int(column), int(row)), grip, _SURE, -1)
@@ -104,12 +105,24 @@ def _tidied(logits: np.ndarray, row: int, column: int) -> np.ndarray:
     logits[inside & (labels != labels[row, column])] = -_SURE
 
     inside = logits > 0
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((~inside).view(np.uint8), connectivity=4)
-    # A hole that the outliner is sure of, such as a handle's, shows the background.
-    sure = np.bincount(labels[logits < -_SURE / 2], minlength=len(stats)) > 0
-    pinholes = (stats[:, cv2.CC_STAT_AREA] < _SPECK * inside.sum()) & ~sure
-    logits[pinholes[labels] & ~inside] = _SURE / 2
+    logits[_filled_holes(sketch, inside, grip)] = _SURE / 2
     return logits
+
+
+def _filled_holes(sketch: np.ndarray, inside: np.ndarray, grip: int) -> np.ndarray:
+    """The holes in `inside` that belong to it, such as the coffee in a cup. Those that show the background do not."""
+    count, labels = cv2.connectedComponents(np.pad(~inside, 1, constant_values=True).view(np.uint8), connectivity=4)
+    outside, labels = labels[0, 0], labels[1:-1, 1:-1]
+    if count <= 2:
+        return np.zeros_like(inside)
+    around = cv2.dilate(inside.view(np.uint8), np.ones((6 * grip, 6 * grip))).view(bool) & (labels == outside)
+    colours = (sketch // (256 // _COLOUR_LEVELS)) @ _COLOUR_LEVELS ** np.arange(3)
+    near, own = (np.bincount(colours[part], minlength=_COLOUR_LEVELS**3) / (part.sum() + 1) for part in (around, inside))
+    areas = np.bincount(labels.ravel(), minlength=count)
+    like_background = np.bincount(labels.ravel(), (near / (near + own + 1e-3))[colours].ravel(), count) / (areas + 1)
+    is_filled = (like_background < _SEE_THROUGH) | (areas < grip**2)
+    is_filled[[0, outside]] = False
+    return is_filled[labels]
 
 
 def _is_backdrop(mask: np.ndarray) -> bool:
