@@ -13,7 +13,7 @@ install: .venv/installed
 
 example: install
 	$(BIN)/cvf predict src/cvf/assets/bunny.mp4 -o outputs/future.mp4 --include-context
-	$(BIN)/cvf animate src/cvf/assets/cat.jpg --drag 250,170:280,155 -o outputs/moved.mp4
+	$(BIN)/cvf animate src/cvf/assets/flower.jpg --drag 310,220:430,170 --ease -o outputs/moved.mp4
 
 test: install
 	$(BIN)/pytest

@@ -3,4 +3,4 @@
 from pathlib import Path
 
 EXAMPLE_CLIP = Path(__file__).with_name("bunny.mp4")
-EXAMPLE_PHOTOS = {name: Path(__file__).with_name(f"{name}.jpg") for name in ("cat", "rocket")}
+EXAMPLE_PHOTOS = {name: Path(__file__).with_name(f"{name}.jpg") for name in ("flower", "rocket", "cat")}

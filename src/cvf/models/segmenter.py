@@ -28,6 +28,7 @@ _HINT_POINTS = 3
 # The weights in a mask's score, beside 1 for SAM's own estimate. They were fitted on photos that a detector labelled.
 _COMPLETENESS, _STABILITY, _LOG_AREA = 1.0, 1.5, 0.1
 _PINNED, _MISSED = -0.1, -3.0  # for a mask that holds a pin, and for one that does not hold the point
+_LEAST_STABILITY = 0.7  # under one in ten vaguer masks is right, and a ragged cut looks worse than a bend
 _cache_lock = threading.Lock()
 
 
@@ -58,8 +59,8 @@ class Segmenter(nn.Module):
     def dtype(self) -> torch.dtype:
         return self.sam.dtype
 
-    def outline(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> np.ndarray:
-        """Logits, at the uint8 `photo`'s size, of the whole object at `point` `(x, y)`.
+    def outline(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> np.ndarray | None:
+        """Logits, at the uint8 `photo`'s size, of the whole object at `point` `(x, y)`, if there is a clear one.
 
         SAM knows edges, but takes one point for a sleeve as readily as for the person. `hint` has the logits of a
         network that knows wholes and is vague about edges. It adds prompts, and helps to choose among the answers.
@@ -73,7 +74,9 @@ class Segmenter(nn.Module):
         scores = masks.quality.numpy() + _STABILITY * masks.stability().numpy()
         scores += _COMPLETENESS * (inside * believed).sum((1, 2)) / (believed.sum() + 1)
         scores += _LOG_AREA * np.log1p(inside.sum((1, 2))) + _PINNED * holds[:, 1:].any(1) + _MISSED * ~holds[:, 0]
-        return cv2.resize(masks.logits[scores.argmax()].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
+        if masks.stability()[best := int(scores.argmax())] < _LEAST_STABILITY:
+            return None
+        return cv2.resize(masks.logits[best].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
 
     def _candidates(self, photo: np.ndarray, point: np.ndarray, hint: np.ndarray) -> Masks:
         """SAM's answers to the point alone, to it with others from deep inside the hint, and to the hint's box."""

@@ -1,6 +1,7 @@
 """Motion from trajectories: the layers of each frame of a dragged photo."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,21 +18,29 @@ from cvf.scene.similarity import fit_similarity, to_points
 
 _STILL = 0.05  # pixels: a path that goes less far is a pin
 _FEW_PATHS = 4  # up to this many are taken to be drawn by hand. More are a video's tracks, which the network completes
-_SHORT_MOVE = 0.08  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
+_SHORT_MOVE = 0.04  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
 _STRAY = 0.3  # of the longest move: a track that differs by less may still be part of the same motion
 _PLAUSIBLE_SCALES = (0.7, 1.4)
 
 
-def make_outliner(animator: Animator, segmenter: Segmenter | None) -> Outliner | None:
+@dataclass(frozen=True)
+class _ModelOutliner:
     """The animator's outline, which the segmenter, if there is one, takes as a hint."""
-    if not animator.finds_objects:
-        return None
 
-    def outline(photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray:
-        logits = animator.outline(photo, point)
-        return segmenter.outline(photo, point, pins, logits) if segmenter else logits
+    animator: Animator
+    segmenter: Segmenter | None
 
-    return outline
+    @property
+    def is_reliable(self) -> bool:
+        return self.segmenter is not None
+
+    def __call__(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray | None:
+        logits = self.animator.outline(photo, point)
+        return self.segmenter.outline(photo, point, pins, logits) if self.segmenter else logits
+
+
+def make_outliner(animator: Animator, segmenter: Segmenter | None) -> Outliner | None:
+    return _ModelOutliner(animator, segmenter) if animator.finds_objects else None
 
 
 class DraggedPhoto:
@@ -58,7 +67,7 @@ class DraggedPhoto:
         self._tracked = outliner is None or (self._moving & unmasked).sum() > _FEW_PATHS
         wanted = travel > _SHORT_MOVE * max(size) if self._tracked else self._moving
         objects = find_objects(photo, paths, direction.masks, wanted, outliner)
-        if self._tracked:
+        if self._tracked and not (outliner and outliner.is_reliable):
             objects = _confirmed(objects, paths)
         self.scene = LayeredPhoto(photo, objects, paths, camera, device)
 

@@ -27,13 +27,19 @@ _GUESS_WEIGHT = 0.3  # of a filled pixel in a comparison, where a real one has 1
 _DISTANCE_COST = 30.0  # squared grey levels, for a source that is one gap's depth away. Things nearby are likelier
 _VERTICAL_COST = 3.0  # times that, since scenes change more with height than across
 _STRANGER_COST = 0.08  # on a source's distance from the colours around the gap, which keeps other objects out of it
+_GUIDE_COST = 1.0  # in its place, where there is a guess to follow
 _COHERENCE = 0.8  # a neighbour's offset wins unless another is this much better, which copies large pieces whole
 _TURNS = 3
 _NEIGHBOURS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 
 
-def inpaint(photo: np.ndarray, gap: np.ndarray) -> None:
-    """Fill the uint8 `photo` in place, where the uint8 `gap` is not 0."""
+def inpaint(photo: np.ndarray, gap: np.ndarray, avoid: np.ndarray | None = None, guided: bool = False) -> None:
+    """Fill the uint8 `photo` in place, where the uint8 `gap` is not 0.
+
+    Args:
+        avoid: Nothing is copied from where this is not 0.
+        guided: The gap holds a rough guess already, whose colours the fill should follow.
+    """
     left, top, width, height = cv2.boundingRect(gap)
     if not width:
         return
@@ -43,7 +49,8 @@ def inpaint(photo: np.ndarray, gap: np.ndarray) -> None:
     shrink = max(1.0, math.sqrt(gap.size / _FINEST_PIXELS), math.sqrt(cv2.countNonZero(gap) / _FINEST_GAP))
     size = (max(1, round(gap.shape[0] / shrink)), max(1, round(gap.shape[1] / shrink)))
 
-    levels = [_Level(_features(photo, gap, size), _any_within(gap, size))]
+    avoided = np.zeros(size, bool) if avoid is None else _any_within(avoid[region.slices], size)
+    levels = [_Level(_features(photo, gap, size), _any_within(gap, size), avoided)]
     while levels[-1].depth > _COARSEST_DEPTH and (coarser := levels[-1].halved()).sources.sum() > 4 * _PATCH**2:
         levels.append(coarser)
     finest = levels[0]
@@ -52,7 +59,7 @@ def inpaint(photo: np.ndarray, gap: np.ndarray) -> None:
         cv2.copyTo(cv2.convertScaleAbs(resize(smooth, gap.shape)), gap, photo)
         return
 
-    levels[-1].peel()
+    levels[-1].peel(guided)
     for coarse, fine in zip(levels[:0:-1], levels[-2::-1]):
         fine.inherit(coarse)
         for _ in range(_TURNS):
@@ -63,11 +70,11 @@ def inpaint(photo: np.ndarray, gap: np.ndarray) -> None:
 class _Level:
     """The search at one size. Positions are `(row, column)` of a patch's centre."""
 
-    def __init__(self, features: np.ndarray, gap: np.ndarray) -> None:
-        self.features, self.gap = features, gap
+    def __init__(self, features: np.ndarray, gap: np.ndarray, avoided: np.ndarray) -> None:
+        self.features, self.gap, self.avoided = features, gap, avoided
         self.depth = min(float(cv2.distanceTransform(gap.view(np.uint8), cv2.DIST_L2, 3).max()), max(gap.shape))
         window = np.ones((_PATCH, _PATCH), np.uint8)
-        self.sources = cv2.erode((~gap).view(np.uint8), window, borderValue=0).view(bool)
+        self.sources = cv2.erode((~gap & ~avoided).view(np.uint8), window, borderValue=0).view(bool)
         self.lattice = cv2.dilate(gap.view(np.uint8), window)[::_SPACING, ::_SPACING].view(bool)
         self.targets = np.argwhere(self.lattice) * _SPACING
         self.matches = self.targets.copy()
@@ -81,9 +88,9 @@ class _Level:
     def halved(self) -> "_Level":
         size = (-(-self.gap.shape[0] // 2), -(-self.gap.shape[1] // 2))
         features = np.dstack([resize(part, size) for part in np.dsplit(self.features, [3])])
-        return _Level(features, _any_within(self.gap.view(np.uint8) * np.uint8(255), size))
+        return _Level(features, *(_any_within(mask * np.uint8(255), size) for mask in (self.gap, self.avoided)))
 
-    def peel(self) -> None:
+    def peel(self, guided: bool) -> None:
         """Fill the gap ring by ring from its edge, and then go over it again, searching all sources."""
         sources = np.argwhere(self.sources)
         sources = sources[np.linspace(0, len(sources) - 1, min(len(sources), _MAX_SOURCES)).astype(int)]
@@ -92,9 +99,11 @@ class _Level:
         table = np.hstack([np.square(patches).sum(1), -2 * patches.reshape(len(sources), -1)]).T
 
         rows, columns = self.targets.T
-        expected, colours = _spread(self.features[..., :3], ~self.gap)[rows, columns], patches[:, :3].mean(2)
+        picture, colours = self.features[..., :3], patches[:, :3].mean(2)
+        expected = (cv2.blur(picture, (_PATCH, _PATCH)) if guided else _spread(picture, ~self.gap))[rows, columns]
         strangeness = np.square(colours).sum(1) - 2 * expected @ colours.T
-        prior = _STRANGER_COST * strangeness + self._distance_cost(sources, self.targets[:, None])
+        prior = (_GUIDE_COST if guided else _STRANGER_COST) * strangeness
+        prior += self._distance_cost(sources, self.targets[:, None])
 
         def search(chosen: np.ndarray) -> None:
             weights, own = _patches(self.weights, self.targets[chosen]), _patches(self.padded, self.targets[chosen])

@@ -15,6 +15,7 @@ from cvf.render import Box, Layer, as_pixels
 from cvf.scene.anchors import find_cuts, pose_object
 from cvf.scene.camera import Camera, field_of_view, furthest_view
 from cvf.scene.inpainting import inpaint
+from cvf.scene.margins import extend, padded
 from cvf.scene.matting import Cutout, cut_out
 from cvf.scene.outlines import DraggedObject
 from cvf.scene.posing import Pose
@@ -145,7 +146,7 @@ class LayeredPhoto:
             mirrored.right + clear * (-1 not in cut),
             mirrored.bottom + clear * (-1j not in cut),
         )
-        pixels = _padded(_padded(cutout.pixels, own, mirrored, cv2.BORDER_REFLECT), mirrored, box, cv2.BORDER_CONSTANT)
+        pixels = padded(padded(cutout.pixels, own, mirrored, cv2.BORDER_REFLECT), mirrored, box, cv2.BORDER_CONSTANT)
         return _Picture(as_pixels(pixels[None], self.device), box)
 
     def _gap(self) -> np.ndarray:
@@ -154,23 +155,14 @@ class LayeredPhoto:
         for held in self._objects:
             own = held.cutout.box
             box = own.grown(halo).inside(Box.whole(self.size))
-            outside = cv2.compare(_padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT), 16, cv2.CMP_LT)
+            outside = cv2.compare(padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT), 16, cv2.CMP_LT)
             gap[box.slices] |= cv2.compare(cv2.distanceTransform(outside, cv2.DIST_L2, 3), halo, cv2.CMP_LE)
         return gap
 
     def _extended(self, view: Box) -> _Picture:
         """The background, continued over all that the camera sees."""
         background, whole = self.background, Box.whole(self.size)
-        real = _padded(~self.gap, whole, view, cv2.BORDER_CONSTANT)
+        real = padded(~self.gap, whole, view, cv2.BORDER_CONSTANT)
         if view != whole:
-            background = _padded(background, whole, view, cv2.BORDER_REFLECT)
-            outside = np.full(view.size, 255, np.uint8)
-            outside[whole.seen_from(view).slices] = 0
-            inpaint(background, outside)
+            background = extend(background, view)
         return _Picture(as_pixels(background[None], self.device), view, as_pixels(real[None, ..., None], self.device))
-
-
-def _padded(picture: np.ndarray, own: Box, wanted: Box, border: int) -> np.ndarray:
-    """`picture`, which covers `own`, with margins so that it covers `wanted`."""
-    margins = (own.top - wanted.top, wanted.bottom - own.bottom, own.left - wanted.left, wanted.right - own.right)
-    return cv2.copyMakeBorder(picture, *margins, border)

@@ -1,25 +1,34 @@
 """Which trajectories hold which object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from cvf.media import resize
 from cvf.scene.anchors import edge_lines
+from cvf.scene.colours import likeness
 
-Outliner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From a uint8 picture, a point `(x, y)` in it and pins `(N, 2)`, to the object's logits at the picture's size."""
+
+class Outliner(Protocol):
+    @property
+    def is_reliable(self) -> bool:
+        """Whether its outlines can be taken without the tracks' confirmation."""
+
+    def __call__(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray | None:
+        """Logits, at the uint8 `photo`'s size, of the object at `point` `(x, y)`; None if it makes out no object."""
+
 
 SKETCH_SIDE = 512  # outlines are found and compared on a copy of the photo that is at most this long
 MAX_OBJECTS = 8  # that are looked for; the user's own masks are not counted
 _SURE = 12.0  # the logit of what the user has said
 _GRIP = 0.015  # of the long side: what a point takes along if it just missed its object
-_COLOUR_LEVELS = 8  # of each channel, in a histogram
 _SEE_THROUGH = 0.65  # the odds, by colour, above which a hole in an outline shows the background
-_BACKDROP_AREA, _BACKDROP_EDGE = 0.65, 0.35  # shares of the photo's area and perimeter
+# Shares of the photo's area, its perimeter, its top edge and one side. Subjects are mostly cut off at the bottom.
+_BACKDROP_AREA, _BACKDROP_EDGE, _BACKDROP_TOP, _BACKDROP_SIDES = 0.65, 0.25, 0.25, 0.35
 
 
 @dataclass
@@ -77,7 +86,9 @@ def find_objects(
         if not wanted[index] or masks[index] is not None or covered[rows[index], columns[index]]:
             continue
         attempts += 1
-        logits = _tidied(sketch, outliner(sketch, points[index], points[travel == 0]), rows[index], columns[index])
+        if (logits := outliner(sketch, points[index], points[travel == 0])) is None:
+            continue
+        logits = _tidied(sketch, logits, rows[index], columns[index])
         for theirs in given.values():
             logits[theirs.mask] = -_SURE
         covered |= logits > 0
@@ -116,10 +127,8 @@ def _filled_holes(sketch: np.ndarray, inside: np.ndarray, grip: int) -> np.ndarr
     if count <= 2:
         return np.zeros_like(inside)
     around = cv2.dilate(inside.view(np.uint8), np.ones((6 * grip, 6 * grip))).view(bool) & (labels == outside)
-    colours = (sketch // (256 // _COLOUR_LEVELS)) @ _COLOUR_LEVELS ** np.arange(3)
-    near, own = (np.bincount(colours[part], minlength=_COLOUR_LEVELS**3) / (part.sum() + 1) for part in (around, inside))
     areas = np.bincount(labels.ravel(), minlength=count)
-    like_background = np.bincount(labels.ravel(), (near / (near + own + 1e-3))[colours].ravel(), count) / (areas + 1)
+    like_background = np.bincount(labels.ravel(), likeness(sketch, around, inside).ravel(), count) / (areas + 1)
     is_filled = (like_background < _SEE_THROUGH) | (areas < grip**2)
     is_filled[[0, outside]] = False
     return is_filled[labels]
@@ -127,7 +136,15 @@ def _filled_holes(sketch: np.ndarray, inside: np.ndarray, grip: int) -> np.ndarr
 
 def _is_backdrop(mask: np.ndarray) -> bool:
     """Whether `mask` is sky, ground or a face that fills the frame. Those have no far side to show, so they bend."""
-    return bool(mask.mean() > _BACKDROP_AREA or np.concatenate(list(edge_lines(mask).values())).mean() > _BACKDROP_EDGE)
+    lines = edge_lines(mask)
+    left, right, top = lines[1], lines[-1], lines[1j]
+    return bool(
+        mask.mean() > _BACKDROP_AREA
+        or np.concatenate(list(lines.values())).mean() > _BACKDROP_EDGE
+        or top.mean() > _BACKDROP_TOP
+        or left.mean() + right.mean() > _BACKDROP_SIDES
+        or (left.any() and right.any())
+    )
 
 
 def _joined(objects: list[DraggedObject], new: DraggedObject, moves: np.ndarray) -> list[DraggedObject]:
