@@ -32,3 +32,11 @@ def test_z_t_chooses_the_future_and_the_memory_follows_it(denoiser):
     guess = denoiser(CVFScheduler().add_noise(memory.z_prev, turned, noise, t), t, memory)
     assert (guess - turned).square().sum() < 0.05 * PICTURE.square().sum()
     assert denoiser.advance(memory, turned).path.offset.flatten().tolist() == pytest.approx([0, 2], abs=0.1)
+
+
+def test_a_path_that_feeds_on_itself_stays_finite(denoiser):
+    denoiser.path_net.write.weight.normal_(generator=torch.Generator().manual_seed(0)).mul_(10)
+    memory = denoiser.begin(Context(torch.stack([at(x) for x in (0, 2, 4, 6)], 1)))
+    for _ in range(30):
+        memory = denoiser.advance(memory, denoiser(memory.z_prev, torch.zeros(1), memory))
+    assert memory.z_prev.isfinite().all()

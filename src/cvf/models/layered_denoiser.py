@@ -83,7 +83,7 @@ class LayeredDenoiser(ModelMixin, ConfigMixin):
         self.picture_net = UNet(picture_widths)
         self.picture_out = Head(picture_widths[0], latent_channels + features + 3, 3, upscale=2)
         self.traits = Conv(picture_widths[0], TRAITS, 1)
-        self.path_net = PathNetwork(context_length - 1, path_width, path_depth)
+        self.path_net = PathNetwork(context_length - 1, path_width, path_depth, max_step + 1)
         self.frame_in = Conv(3 * latent_channels + features + 1, frame_widths[0], 4, 2)
         self.frame_net = UNet(frame_widths)
         self.frame_out = Head(frame_widths[0], latent_channels, 3, upscale=2)

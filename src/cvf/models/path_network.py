@@ -49,8 +49,9 @@ class PathNetwork(nn.Module):
     Its units are ReLUs, since a bounce is a sharp corner.
     """
 
-    def __init__(self, history: int, width: int, depth: int) -> None:
+    def __init__(self, history: int, width: int, depth: int, max_step: float) -> None:
         super().__init__()
+        self.max_step = max_step
         self.read = _Dense(2 * (history + 2) + TRAITS + 1, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.ReLU(), _Dense(width, width), nn.ReLU(), _Dense(width, width)) for _ in range(depth)
@@ -72,4 +73,6 @@ class PathNetwork(nn.Module):
                 hidden = hidden + block(hidden)
             push, gain, spread = self.write(hidden).float().unbind(-1)
         velocity = path.steps[..., -2:].mean(-1)
-        return Step((1 + gain) * velocity + push, F.softplus(spread - 1) + _MIN_SPREAD)
+        # Each step is fed back and multiplies the next, so without a limit an odd path can run off to infinity.
+        mean = ((1 + gain) * velocity + push).clamp(-self.max_step, self.max_step)
+        return Step(mean, F.softplus(spread - 1) + _MIN_SPREAD)
