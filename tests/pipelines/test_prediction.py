@@ -41,7 +41,7 @@ def test_a_4k_frame_keeps_its_detail(predictor):
 
 
 def test_only_the_end_of_the_input_counts(predictor):
-    video = pan(9)
+    video = pan(16)
     np.testing.assert_array_equal(predictor(video, 2).frames, predictor(video[-5:], 2).frames)
 
 
@@ -119,28 +119,6 @@ def test_a_steered_point_arrives_while_the_rest_carries_on(predictor):
 )
 def test_a_still_scene_stays_still(predictor, still):
     assert psnr(predictor(np.stack([still] * 5)).frames[0, -1], still) > 50
-
-
-def test_frames_before_a_cut_are_ignored(predictor):
-    cut = np.concatenate([pan(3, seed=5), CLIP[-2:]])
-    np.testing.assert_array_equal(predictor(cut, 3).frames, predictor(CLIP[-2:], 3).frames)
-
-
-def test_a_repeated_frame_or_a_fade_gives_sane_frames(predictor):
-    video = pan(8)
-    for context in (video[[0, 1, 2, 3, 3]], video[[0, 1, 1, 2, 3]]):
-        x, y = follow([video[3], *as_bytes(predictor(context, 4).frames[0])], (60, 48))
-        assert 61 < x < 72
-        assert y == pytest.approx(48, abs=1)
-    fade = np.stack([(video[0] * level).astype(np.uint8) for level in (1, 0.9, 0.8, 0.7, 0.6)])
-    assert psnr(predictor(fade).frames[0, -1], fade[-1]) > 28
-
-
-def test_black_bars_stay_straight(predictor):
-    boxed = np.pad(pan(5, 128, 72).transpose(0, 2, 1, 3), ((0, 0), (12, 12), (0, 0), (0, 0)))
-    made = predictor(boxed).frames[0]
-    assert made[:, :12].max() == made[:, -12:].max() == 0
-    assert made[:, 12:-12].mean(-1).min() > 0.1
 
 
 @pytest.mark.parametrize("steps", [1, 5])

@@ -12,9 +12,12 @@ import torch
 from helpers import ROOT, moving_shape, psnr
 
 from cvf import CVFPipeline, load_trajectories
-from cvf.media import to_tensor
+from cvf.media import resize, to_tensor
 from cvf.models.interfaces import Tracks
+from cvf.pipelines.rollout import rollout
+from cvf.render import as_pixels, render
 from cvf.storage.parts import load_autoencoder
+from cvf.training.objective import seeded_randn
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +38,27 @@ def assert_same(made, expected):
 
 
 @pytest.mark.parametrize("steps", [1, 5])
-@pytest.mark.parametrize("name", ["motion", "vgg", "kl"])
+@pytest.mark.parametrize("name", ["vgg", "kl"])
 def test_predictors(stored, expected, name, steps):
     pipe = CVFPipeline.from_pretrained(stored / name)
     made = pipe(expected["clip"], 3, num_inference_steps=steps, generator=torch.Generator().manual_seed(0))
     assert_same(made.frames[0], expected[f"{name}-{steps}"])
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_the_motion_predictors_weights(stored, expected, steps):
+    """The pipeline now checks the motion and draws layers. The parts by themselves still make the frames they did."""
+    pipe, clip = CVFPipeline.from_pretrained(stored / "motion"), expected["clip"][-5:]
+    autoencoder, denoiser, size = pipe.autoencoder, pipe.denoiser, clip.shape[1:3]
+    frames = to_tensor(np.stack([resize(frame, autoencoder.working_size(*size)) for frame in clip]))
+    randn = seeded_randn(torch.Generator().manual_seed(0), pipe.device)
+    with torch.no_grad():
+        context, scene = autoencoder.encode(frames[None], as_pixels(clip[-1:], pipe.device))
+        latents = rollout(denoiser, pipe.scheduler, denoiser.begin(context), steps, randn)
+        for frame, (latent, variance) in zip(expected[f"motion-{steps}"], latents):
+            scene = autoencoder.move(scene, latent, variance)
+            assert_same(render(next(autoencoder.decode([scene])), size)[0].movedim(0, 2).numpy(), frame)
+    assert psnr(pipe(clip, 3, hedge=True).frames[0], expected["motion-1"]) > 25
 
 
 def test_haos_network(stored, expected):

@@ -9,7 +9,7 @@ from cvf.cli.arguments import COUNT, SEED, add_model, checked_device, number
 
 _DEFAULT_MODEL = "cvf-predict-small"
 _PROTOCOL = ("context", "horizon", "samples", "steps", "clips", "tracks", "seed", "size", "ssim")
-_OPTIONS = ("preset", "layout", "split", "keep_frozen", "distances", "i3d", *_PROTOCOL)
+_OPTIONS = ("preset", "layout", "split", "hedge", "keep_frozen", "distances", "i3d", *_PROTOCOL)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--horizon", type=COUNT, help="frames scored (default: 16, or 8 for an animator)")
     parser.add_argument("--samples", type=COUNT, help="futures for each clip (default: 1)")
     parser.add_argument("--steps", type=COUNT, help="default: the model's, or 5 for several samples")
+    parser.add_argument("--hedge", action="store_true", help="score predictions that soften what is uncertain")
     parser.add_argument("--clips", type=COUNT, help="default: the first clip of every video")
     parser.add_argument("--tracks", type=COUNT, help="given to an animator (default: 10)")
     parser.add_argument(

@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_files(parser, "a video, an image, a folder of frames, or a folder of videos")
     add_generation(parser, "cvf-predict-small", 16)
     add_sampling(parser)
+    parser.add_argument("--hedge", action="store_true", help="soften what is uncertain, for the least squared error")
     parser.add_argument("--slow-motion", type=COUNT, default=1, metavar="N", help="draw N frames for each step")
 
 
@@ -27,7 +28,7 @@ def run(args: Namespace) -> None:
         pipe.segmenter = load_animator(device=args.device).segmenter
 
     def predict(job: Job) -> None:
-        clip = read_clip(job.input, pipe.context_frames)
+        clip = read_clip(job.input, pipe.history_frames)
         trajectories = given_trajectories(args, clip.frames[-1])
         direction = given_direction(args, trajectories, clip.frames[-1])
         frames = pipe.stream(
@@ -35,10 +36,12 @@ def run(args: Namespace) -> None:
             args.frames,
             num_inference_steps=args.steps,
             slow_motion=args.slow_motion,
+            hedge=args.hedge,
             generator=torch.Generator().manual_seed(args.seed),
             output_type="uint8",
             **direction,
         )
-        write(args, job.output, frames, args.frames * args.slow_motion, clip.frames, direction, clip.fps)
+        context = clip.frames[-pipe.context_frames :]
+        write(args, job.output, frames, args.frames * args.slow_motion, context, direction, clip.fps)
 
     run_jobs(args, jobs, predict)

@@ -53,7 +53,7 @@ def extend_video(
         rate = footage.rate * footage.pictures_per_frame
         count = (num_frames or max(1, round((seconds or DEFAULT_SECONDS) * footage.rate))) * footage.pictures_per_frame
         with frame_progress(footage.seconds, rate, count, progress) as bar, footage.writer() as writer:
-            last: deque[Frame] = deque(maxlen=pipe.context_frames)
+            last: deque[Frame] = deque(maxlen=pipe.history_frames)
             for frame in footage.frames():
                 writer.write(frame)
                 last.append(frame)

@@ -42,7 +42,7 @@ class Prediction:
         """The scores of each frame that only this task has."""
         return {}
 
-    def pipeline(self, pipe: VideoPredictionPipeline) -> "PipelineMethod":
+    def pipeline(self, pipe: VideoPredictionPipeline, hedge: bool = False) -> "PipelineMethod":
         protocol = self.protocol
         num_inference_steps = protocol.num_inference_steps or pipe.steps_for(protocol.samples)
 
@@ -61,6 +61,7 @@ class Prediction:
                     num_inference_steps=num_inference_steps,
                     num_videos_per_prompt=len(generators[batch]),
                     generator=generators[batch],
+                    hedge=hedge,
                     output_type="uint8",
                 )
                 for index, frame in enumerate(frames):
@@ -68,7 +69,7 @@ class Prediction:
             return list(samples)
 
         scheduler = {key: value for key, value in pipe.scheduler.config.items() if not key.startswith("_")}
-        return PipelineMethod(predict, {"steps": num_inference_steps, "scheduler": scheduler})
+        return PipelineMethod(predict, {"steps": num_inference_steps, "hedge": hedge, "scheduler": scheduler})
 
     def function(self, function: PredictionFunction) -> Method:
         def sample(clip: Clip) -> np.ndarray:

@@ -77,6 +77,8 @@ class Report:
             lines[0] += f", up to {protocol['tracks']} tracks"
         elif protocol["steps"]:
             lines[0] += f", {protocol['samples']} sample(s) of {protocol['steps']} step(s)"
+            if protocol.get("hedge"):
+                lines[0] += ", hedged"
         lines += ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
         for method in list(self.scores)[1:]:
             gain = np.subtract(self._first["psnr"]["by_clip"], self.scores[method]["psnr"]["by_clip"])

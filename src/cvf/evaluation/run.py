@@ -49,6 +49,7 @@ def evaluate(
     horizon: int | None = None,
     samples: int | None = None,
     steps: int | None = None,
+    hedge: bool = False,
     clips: int | None = None,
     tracks: int | None = None,
     seed: int | None = None,
@@ -67,6 +68,7 @@ def evaluate(
         data: Whatever training reads, an array of videos, or a list of videos.
         predictions: For each video, the frames that follow its first `context`. A mapping names several sets of them.
         steps: The pipeline's `num_inference_steps`.
+        hedge: A prediction pipeline's `hedge`.
         size: `(height, width)` to squash the videos to.
         keep_frozen: Also score clips in which the picture stands still, as a benchmark's layout always does.
         distances: Any of `"lpips"`, `"fvd"` and `"dino"`. Each downloads a network, unless `i3d` is the path of FVD's.
@@ -100,8 +102,10 @@ def evaluate(
     task = task_class(protocol)
 
     models: dict[str, Method] = {}
+    if hedge and not (isinstance(model, CVFPipeline) and task_class is Prediction):
+        raise ValueError("hedge applies only to a pipeline that predicts")
     if isinstance(model, CVFPipeline):
-        made = task.pipeline(model)
+        made = Prediction(protocol).pipeline(model, hedge=True) if hedge else task.pipeline(model)
         models["model"], device = made.method, device or model.device
         about |= made.settings | {"device": str(model.device), "dtype": str(model.dtype)}
     elif callable(model):

@@ -2,7 +2,7 @@
 
 from cvf.media.clips import Clip
 from cvf.media.encoders import Quality
-from cvf.media.framing import Framing, Size, WidthHeight, picture_box, resize
+from cvf.media.framing import Framing, Size, WidthHeight, resize
 from cvf.media.overlays import draw_paths, flow_to_rgb
 from cvf.media.reading import MediaInput, iter_frames, read_batch, read_clip
 from cvf.media.targets import atomic, check_target

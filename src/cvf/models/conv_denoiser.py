@@ -2,12 +2,13 @@
 
 For each cell, the next velocity `z` is Gaussian:
 
-    plan     = sum_k gain_k basis_k + push
+    plan     = (1 - steadiness) (sum_k gain_k basis_k + push) + steadiness course
     mean     = plan + momentum (z_prev - plan_prev) - spring drift
     variance = (shake^2 + (looseness stray)^2) scale^2 + (pace basis_mean)^2
 
 The bases are motions seen in the context. `drift` is the sum of all earlier departures from the plan, so a sample
 wanders about the best guess as a damped spring does. The recurrent network sets the coefficients anew for each frame.
+Real motion mostly fades, and the network has learned so; what the pixels show to have kept its `course` keeps it.
 """
 
 from typing import NamedTuple
@@ -41,6 +42,7 @@ _MOMENTUM_LOGIT, _SPRING_LOGIT, _UPDATE_LOGIT = 1.0, -3.0, -1.0
 _LOG_PRECISION, _LOG_SPREAD = 5.0, -2.0
 _MAX_SPRING = 0.3  # stiffer springs would shake
 _RESTING_SPRING = 0.05  # past the horizon, this keeps a sample from drifting away
+_STEADY_SPREAD = 0.7  # of the network's spread, for motion that has been wholly steady: even that may change
 
 
 class Evidence(NamedTuple):
@@ -51,6 +53,8 @@ class Evidence(NamedTuple):
     speed: Tensor  # (B, 1, 1, 1): the root mean square velocity
     scale: Tensor  # the same, but never zero
     features: Tensor  # the context's standing input to the recurrent network
+    course: Tensor  # (B, 2, h, w), as in `Context`
+    steadiness: Tensor  # (B, 1, h, w)
 
 
 class State(NamedTuple):
@@ -77,7 +81,7 @@ class Forecast(NamedTuple):
     plan: Tensor
     mean: Tensor
     variance: Tensor
-    snr: Tensor  # the variance over that of the bridge's noise, as the network judges it
+    snr: Tensor  # the variance over that of the bridge's noise
     spreads: Spreads
 
 
@@ -102,12 +106,22 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         context_length: Latents read. Fewer will do, down to none.
         widths: Channels of the U-Net's levels. The second is also the recurrent state's.
         horizon: Frames after which the context's motion fades, since one frame's pixels cannot supply more.
+        noise_scale: The scheduler's. With it the posterior is exact, so that more steps converge on the Gaussian
+            above. Without it the network judges the bridge's noise, for the number of steps that it was trained at.
+        temperature: Widens samples. Layers that stay whole cannot follow all of a sample's motion.
     """
 
     latent_kind = "velocities"
 
     @register_to_config
-    def __init__(self, context_length: int = 4, widths: tuple[int, ...] = (64, 64, 96), horizon: int = 24) -> None:
+    def __init__(
+        self,
+        context_length: int = 4,
+        widths: tuple[int, ...] = (64, 64, 96),
+        horizon: int = 24,
+        noise_scale: float | None = None,
+        temperature: float = 1.0,
+    ) -> None:
         super().__init__()
         fine, width = widths[:2]
         self.stem = Conv(7 * context_length + _APPEARANCE_MAPS + 1, fine, 2, 2)
@@ -133,9 +147,17 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         mix, log_looseness = self.mixer(F.silu(levels[0])).tensor_split([-1], 1)
         hidden, features = self.start(F.silu(levels[1])).float().chunk(2, 1)
 
-        evidence = Evidence(_bases(velocities, camera, mix), log_looseness.clamp(-6, 3).exp(), speed, scale, features)
         latest = velocities[:, 0]
         zero = torch.zeros_like(latest)
+        evidence = Evidence(
+            bases=_bases(velocities, camera, mix),
+            looseness=log_looseness.clamp(-6, 3).exp(),
+            speed=speed,
+            scale=scale,
+            features=features,
+            course=zero if context.course is None else context.course,
+            steadiness=zero[:, :1] if context.steadiness is None else context.steadiness,
+        )
         state = State(hidden.tanh(), age=torch.zeros_like(scale), z_prev=latest, departure=zero, drift=zero)
         return ConvMemory(evidence, state, self._forecast(evidence, state))
 
@@ -161,7 +183,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         shake, pace = spreads.shake * randn((batch, 2, 1, 1)), spreads.pace * fields[0][:, 2:]
         shake, stray, pace = _enlarged([shake, stray, pace], memory.z_prev)
         noise = (shake + evidence.looseness * stray) * evidence.scale + pace * evidence.bases[:, _MEAN]
-        return noise * memory.variance.rsqrt()
+        return self.config.temperature * noise * _unsteadiness(evidence) * memory.variance.rsqrt()
 
     def new_latents(self, z_next: Tensor) -> list[Tensor]:
         return [z_next]
@@ -216,8 +238,11 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         gains, push, momentum, spring, precision, shake, stray, pace = _enlarged(coefficients, state.z_prev)
 
         plan = (gains[:, :, None] * evidence.bases).sum(1) + push * evidence.looseness
+        plan = torch.lerp(plan, evidence.course * fade, evidence.steadiness)
         variance = (shake + stray * evidence.looseness.square()) * evidence.scale.square()
-        variance = variance + pace * evidence.bases[:, _MEAN].square() + 1e-8
+        variance = (variance + pace * evidence.bases[:, _MEAN].square()) * _unsteadiness(evidence).square() + 1e-8
+        if self.config.noise_scale:
+            precision = 2 / self.config.noise_scale**2
         return Forecast(
             plan=plan,
             mean=plan + momentum * state.departure - spring * state.drift,
@@ -225,6 +250,11 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
             snr=precision * variance,
             spreads=spreads,
         )
+
+
+def _unsteadiness(evidence: Evidence) -> Tensor:
+    """The share of the forecast's spread that is left."""
+    return 1 - (1 - _STEADY_SPREAD) * evidence.steadiness
 
 
 def _describe(velocities: Tensor, camera: Tensor, count: int, scale: Tensor, appearance: Tensor) -> Tensor:

@@ -17,6 +17,10 @@ class Context(NamedTuple):
 
     latents: Tensor  # (B, n, ...), oldest first
     appearance: Tensor | None = None  # what the latents leave out, if the autoencoder supplies it
+    # For velocities, if they were checked on the pixels: the constant velocity `(B, 2, h, w)` that best fits each
+    # cell's layer, and from 0 to 1 `(B, 1, h, w)` how exactly the cell kept to it.
+    course: Tensor | None = None
+    steadiness: Tensor | None = None
 
 
 class Autoencoder(Protocol):
@@ -24,7 +28,7 @@ class Autoencoder(Protocol):
 
     latent_kind: str  # in words; a denoiser fits if it names the same
     extra_frames: int  # frames that `encode` needs beyond one for each latent
-    predicts_motion: bool  # whether its scenes are `MovingScene`s, which can be steered
+    predicts_motion: bool  # whether it is a `MotionEncoder`
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which it reads frames of `height x width`."""
@@ -37,6 +41,13 @@ class Autoencoder(Protocol):
 
     def decode(self, scenes: Sequence[Any]) -> Iterator[list[Layer]]:
         """The layers of each of some scenes of one rollout."""
+
+
+class MotionEncoder(Autoencoder, Protocol):
+    """An autoencoder whose latents are velocities and whose scenes are `MovingScene`s, which can be steered."""
+
+    def encode(self, frames: Tensor, last: Tensor, *, travelled: Tensor | None = None) -> tuple[Context, Any]:
+        """`travelled` `(B, T-1, 2, h/4, w/4)` is each cell's offset in each earlier frame, newest first, if known."""
 
 
 class MovingScene(Protocol):

@@ -49,6 +49,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
     Args:
         working_pixels: Area of the working size, at which motion is measured and predicted.
         width: Channels of the painter.
+        softening: How many times the paint that training allows is laid over what is uncertain, when decoding.
     """
 
     latent_kind = "velocities"
@@ -56,18 +57,17 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
     predicts_motion = True
 
     @register_to_config
-    def __init__(self, working_pixels: int = 192 * 256, width: int = 24) -> None:
+    def __init__(self, working_pixels: int = 192 * 256, width: int = 24, softening: float = 1.0) -> None:
         super().__init__()
         self.painter = Painter(width, FLOW_STRIDE)
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return working_size(height, width, self.config.working_pixels)
 
-    def encode(self, frames: Tensor, last: Tensor, flows: Tensor | None = None) -> tuple[Context, MotionScene]:
-        """`flows` `(B, T-1, 2, h/4, w/4)` lead from each frame to the one before, and are measured if not given."""
-        flows = _backward_flows(frames) if flows is None else flows
-        # Each cell of the last frame is followed back in time. Its steps, reversed, are its velocities.
-        travelled = chain(flows.flip(1), FLOW_STRIDE)
+    def encode(self, frames: Tensor, last: Tensor, *, travelled: Tensor | None = None) -> tuple[Context, MotionScene]:
+        if travelled is None:
+            travelled = chain(_backward_flows(frames).flip(1), FLOW_STRIDE)
+        # Each cell of the last frame was followed back in time. Its steps, reversed, are its velocities.
         latents = -F.pad(travelled, (0, 0, 0, 0, 0, 0, 1, 0)).diff(dim=1).flip(1)
 
         velocity = latents.sum(1) / max(latents.shape[1], 1)
@@ -90,8 +90,8 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
             error=scene.error.add(deviation, alpha=fraction),
         )
 
-    def forward(self, scene: MotionScene) -> WarpAndPaint:
-        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.error)
+    def forward(self, scene: MotionScene, softening: float = 1.0) -> WarpAndPaint:
+        return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.error, softening=softening)
 
     def decode(self, scenes: Sequence[MotionScene]) -> Iterator[list[Layer]]:
         def joined(name: str) -> Tensor:
@@ -100,7 +100,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
         together = scenes[0]._replace(
             **{name: joined(name) for name in ("thumbnail", "depth", "displacement", "error")}
         )
-        return (frame.layers(together.pixels) for frame in self(together).by_frame(len(scenes)))
+        return (frame.layers(together.pixels) for frame in self(together, self.config.softening).by_frame(len(scenes)))
 
 
 def _backward_flows(frames: Tensor) -> Tensor:

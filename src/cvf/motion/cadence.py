@@ -12,6 +12,8 @@ _LONGEST_SHOWING = 5  # 24 pictures a second in a file of 120. A picture that is
 _CELLS = (64, 48)  # frames are compared as means over this many cells, which removes most of a codec's noise
 _CODEC_LEVELS = 32  # how far a cell may differ in a repeat, at the worst block of a poor file
 _REPEAT_SHARE = 0.2  # of the change that the frames around it make, which a repeat stays under
+_RECENT_PICTURES = 5
+_PERIODIC_TOLERANCE = 0.25  # of the logarithm: so few pictures give a period's pace only this closely
 
 
 class Cadence(NamedTuple):
@@ -49,13 +51,20 @@ def find_cadence(frames: Sequence[np.ndarray] | np.ndarray) -> Cadence:
     if len(pauses):  # the motion began after it
         firsts, lasts = np.r_[lasts[pauses[-1]], firsts[pauses[-1] + 1 :]], lasts[pauses[-1] :]
 
+    return Cadence(lasts.tolist(), _pace(firsts, lasts))
+
+
+def _pace(firsts: np.ndarray, lasts: np.ndarray) -> float:
+    """From the index of each picture's first and last showing."""
+    recent = firsts[-_RECENT_PICTURES:]
+    lately = (len(recent) - 1) / (lasts[-1] - recent[0])
     # From one repeated picture to another there are whole periods. The outermost two may be cut short, and serve
     # only if they are needed.
     repeated = np.flatnonzero(lasts > firsts)
     if len(repeated) > 3:
         repeated = repeated[1:-1]
     if len(repeated) > 1:
-        pace = (repeated[-1] - repeated[0]) / (lasts[repeated[-1]] - lasts[repeated[0]])
-    else:
-        pace = (len(firsts) - 1) / (count - 1 - firsts[0])
-    return Cadence(lasts.tolist(), float(pace))
+        periodic = (repeated[-1] - repeated[0]) / (lasts[repeated[-1]] - lasts[repeated[0]])
+        if abs(np.log(periodic / lately)) < _PERIODIC_TOLERANCE:  # or else the repeats keep to no period
+            return float(periodic)
+    return float(lately)

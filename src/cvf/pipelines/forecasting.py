@@ -4,22 +4,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from cvf.media import Clip, to_tensor
-from cvf.models.interfaces import Autoencoder, Denoiser, map_tensors
+from cvf.media import Clip, resize, to_tensor
+from cvf.models.interfaces import Autoencoder, Context, Denoiser, MotionEncoder, map_tensors
 from cvf.pipelines.direction import Direction
-from cvf.pipelines.observation import observe
+from cvf.pipelines.drawing import Drawing
+from cvf.pipelines.observation import Observation, Observer
 from cvf.pipelines.results import Tensors
 from cvf.pipelines.rollout import rollout
 from cvf.pipelines.steering import Steering
-from cvf.render import as_pixels, render
+from cvf.render import as_pixels
 from cvf.scene import Outliner
 from cvf.scheduler import CVFScheduler
+
+REACH = 30  # frames' worth of the context's motion that a rollout makes before that has faded
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
 
@@ -35,6 +39,37 @@ class Request:
     num_inference_steps: int
     slow_motion: int
     generator: Generators
+    hedge: bool
+
+
+class Predictor(NamedTuple):
+    """A pipeline's parts, as they are at the time of a call."""
+
+    autoencoder: Autoencoder
+    denoiser: Denoiser
+    scheduler: CVFScheduler
+    context_frames: int
+    device: torch.device
+
+    def observer(self, frame: np.ndarray) -> Observer:
+        """For frames of the size of `frame`."""
+        return Observer(self.autoencoder, self.context_frames, (frame.shape[0], frame.shape[1]), self.device)
+
+    def encode(self, seen: Observation) -> tuple[Context, Any]:
+        frames, last = to_tensor(seen.context[None], self.device), as_pixels(seen.last[None], self.device)
+        if seen.footage is None:
+            return self.autoencoder.encode(frames, last)
+
+        def as_field(cells: np.ndarray) -> Tensor:
+            return torch.tensor(cells[None], dtype=torch.float32, device=self.device).movedim(-1, -3).contiguous()
+
+        layout, autoencoder = seen.footage.layout, cast(MotionEncoder, self.autoencoder)
+        context, scene = autoencoder.encode(frames, last, travelled=as_field(layout.travelled))
+        if seen.fixed:  # paint takes its colours from the picture alone
+            thumbnail = to_tensor(resize(seen.last, layout.background.shape)[None], self.device)
+            scene = scene.showing(last, thumbnail, scene.displacement)
+        course, steadiness = as_field(layout.course) * seen.pace, as_field(layout.steadiness[..., None])
+        return context._replace(latents=context.latents * seen.pace, course=course, steadiness=steadiness), scene
 
 
 class _Moment(NamedTuple):
@@ -47,44 +82,33 @@ class Forecast:
     """Observes the clips when it is made. The denoiser takes them as one batch, and each is drawn by itself."""
 
     @torch.inference_mode()
-    def __init__(
-        self,
-        request: Request,
-        autoencoder: Autoencoder,
-        denoiser: Denoiser,
-        scheduler: CVFScheduler,
-        outliner: Outliner | None,
-        device: torch.device,
-    ) -> None:
-        self.request, self.autoencoder = request, autoencoder
-        height, width = request.clips[0].frames.shape[1:3]
-        self.size = (height, width)
-        self.observations = [
-            observe(clip.frames, autoencoder.working_size(*self.size), device) for clip in request.clips
-        ]
-
-        memories, self.scenes = [], []
-        for seen in self.observations:
-            context, scene = autoencoder.encode(
-                to_tensor(seen.context[None], device), as_pixels(seen.last[None], device)
-            )
-            memories.append(_repeated(denoiser.begin(context), request.copies))
+    def __init__(self, request: Request, predictor: Predictor, outliner: Outliner | None) -> None:
+        self.request, self.autoencoder = request, predictor.autoencoder
+        device, memories, self.scenes, self.drawings = predictor.device, [], [], []
+        for index, clip in enumerate(request.clips):
+            observer = predictor.observer(clip.frames[-1])
+            for frame in clip.frames:
+                observer.add(frame)
+            seen = observer.observe(REACH)
+            context, scene = predictor.encode(seen)
+            steering = Steering(seen.last, scene, request.directions[index], outliner) if request.directions else None
+            memories.append(_repeated(predictor.denoiser.begin(context), request.copies))
             self.scenes.append(_repeated(scene, request.copies))
+            self.drawings.append(
+                Drawing(seen, self.autoencoder, device, reach=REACH, hedge=request.hedge, steering=steering)
+            )
+
         memory = map_tensors(lambda *parts: torch.cat(parts), *memories) if len(memories) > 1 else memories[0]
         generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
         randn = partial(randn_tensor, generator=generator, device=device)
-        self.latents = rollout(denoiser, scheduler, memory, request.num_inference_steps, randn)
-
-        self.steerings = [
-            Steering(seen.last, scene, direction, outliner)
-            for seen, scene, direction in zip(self.observations, self.scenes, request.directions or ())
-        ]
+        self.latents = rollout(predictor.denoiser, predictor.scheduler, memory, request.num_inference_steps, randn)
 
     def frames(self, at_once: int, uncertainty: bool = False) -> Iterator[Tensors]:
         """Decodes `at_once` frames together, and so runs that far ahead of the caller."""
         moments = islice(self._moments(), self.request.total)
         while several := list(islice(moments, at_once)):
-            drawn = zip(*(self._draw(clip, several) for clip in range(len(self.observations))))
+            numbers, by_clip = [moment.frame for moment in several], zip(*(moment.scenes for moment in several))
+            drawn = zip(*(drawing.frames(scenes, numbers) for drawing, scenes in zip(self.drawings, by_clip)))
             for moment, frames in zip(several, drawn):
                 tensors = {"frames": torch.cat(frames) if len(frames) > 1 else frames[0], "latents": moment.latent}
                 if uncertainty:
@@ -102,12 +126,6 @@ class Forecast:
     def _moved(self, scenes: list[Any], latent: Tensor, variance: Tensor, fraction: float) -> list[Any]:
         shares = zip(scenes, latent.split(self.request.copies), variance.split(self.request.copies))
         return [self.autoencoder.move(*share, fraction) for share in shares]
-
-    def _draw(self, clip: int, moments: list[_Moment]) -> Iterator[Tensor]:
-        fixed, steering = self.observations[clip].fixed, self.steerings[clip] if self.steerings else None
-        scenes = [steering.background(m.frame, m.scenes[clip]) if steering else m.scenes[clip] for m in moments]
-        for moment, layers in zip(moments, self.autoencoder.decode(scenes)):
-            yield render([*(steering.layers(moment.frame, layers) if steering else layers), *fixed], self.size)
 
 
 def _repeated(bundle: Any, copies: int) -> Any:

@@ -1,31 +1,126 @@
-"""What a predictor is shown of a clip: its last shot, without any black bars."""
+"""What a predictor is shown of a clip: its last shot and, if it predicts motion, what moves in that and how."""
 
+from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
-from cvf.media import picture_box, resize
-from cvf.motion import is_cut
+from cvf.media import Size, resize
+from cvf.models.interfaces import Autoencoder
+from cvf.motion import CADENCE_FRAMES, find_cadence, is_cut, optical_flow
+from cvf.motion.alignment import Past
+from cvf.motion.layout import find_layout, fit_camera, follow_back, still_layout
+from cvf.motion.masks import grown, region_around, shares
+from cvf.motion.overlays import find_overlay, picture_box
 from cvf.render import Box, Layer, as_pixels
+from cvf.scene.layered_clip import Footage
+from cvf.scene.uncovering import uncover
+
+_GREY_LEVELS = 2  # by which the channels of grey footage may differ, after a conversion or two
 
 
 class Observation(NamedTuple):
     context: np.ndarray  # uint8 (T, h, w, 3) at the working size
-    last: np.ndarray  # uint8 (H, W, 3)
+    last: np.ndarray  # uint8 (H, W, 3), without what is `fixed`
     fixed: list[Layer]  # what stays on the screen whatever the picture does
+    footage: Footage | None = None  # for a model that predicts motion
+    pace: float = 1.0  # steps of `context` for each frame of the clip: under 1 if the clip repeats frames
+
+    @property
+    def is_grey(self) -> bool:
+        red, green, blue = cv2.split(self.context[-1])
+        return bool(max(cv2.norm(green, other, cv2.NORM_INF) for other in (red, blue)) <= _GREY_LEVELS)
 
 
-def observe(frames: np.ndarray, working_size: tuple[int, int], device: torch.device) -> Observation:
-    context = [resize(frame, working_size) for frame in frames]
-    cuts = [index for index in range(1, len(context)) if is_cut(context[index - 1], context[index])]
+class _Frame(NamedTuple):
+    number: int
+    full: np.ndarray
+    small: np.ndarray
 
-    last, (rows, columns) = frames[-1], picture_box(frames)
-    height, width = last.shape[:2]
-    bars = [Box(0, 0, width, rows.start), Box(0, rows.stop, width, height)]
-    bars += [Box(0, 0, columns.start, height), Box(columns.stop, 0, width, height)]
-    fixed = [Layer(as_pixels(last[bar.slices][None], device), box=bar) for bar in bars if min(bar.size)]
-    if fixed:  # the picture's edge stands in for the bars, so that none of their black is dragged into it
-        margins = [(rows.start, height - rows.stop), (columns.start, width - columns.stop), (0, 0)]
-        last = np.pad(last[rows, columns], margins, "edge")
-    return Observation(np.stack(context[max(cuts, default=0) :]), last, fixed)
+
+def history_frames(autoencoder: Autoencoder, context_frames: int) -> int:
+    """How many of a clip's last frames an `Observer` can use."""
+    return max(context_frames, CADENCE_FRAMES) if autoencoder.predicts_motion else context_frames
+
+
+class Observer:
+    """Is shown frames of one size in turn. It keeps the last few of their last shot, and the flows between them."""
+
+    def __init__(self, autoencoder: Autoencoder, context_frames: int, size: Size, device: torch.device) -> None:
+        self.size, self._context_frames, self._device = size, context_frames, device
+        self._working_size, self._measures = autoencoder.working_size(*size), autoencoder.predicts_motion
+        self._shot: deque[_Frame] = deque(maxlen=history_frames(autoencoder, context_frames))
+        self._flows: dict[tuple[int, int], np.ndarray] = {}
+        self._count = 0
+
+    def add(self, frame: np.ndarray) -> None:
+        """`frame` is uint8 `(H, W, 3)`, and is kept as it is."""
+        small = resize(frame, self._working_size)
+        if self._shot and is_cut(self._shot[-1].small, small):
+            self._shot.clear()
+        self._shot.append(_Frame(self._count, frame, small))
+        self._count += 1
+
+    def observe(self, reach: int) -> Observation:
+        """For a future of `reach` frames. A short one needs fewer layers, and less that is made up behind them."""
+        if not self._measures:
+            return Observation(np.stack([frame.small for frame in self._shot]), self._shot[-1].full, [])
+        cadence = find_cadence([frame.small for frame in self._shot])
+        shown = [self._shot[index] for index in cadence.distinct[-self._context_frames :]]
+        context, frames = np.stack([frame.small for frame in shown]), [frame.full for frame in shown]
+
+        rows, columns = picture_box(frames)
+        box, last = Box(columns.start, rows.start, columns.stop, rows.stop), frames[-1]
+        visible, overlay = self._inside(box), None
+        if len(shown) > 1:
+            past, travelled = Past(context), follow_back(self._backward_flows(shown))
+            camera = fit_camera(past, travelled, visible)
+            overlay = find_overlay(frames, camera.matrices(self._zoom), (rows, columns))
+            if overlay is not None:
+                visible &= shares(overlay, self._working_size) == 0
+            layout = find_layout(past, travelled, camera, visible, reach * cadence.pace)
+        else:
+            layout = still_layout(self._working_size)
+
+        footage, fixed = Footage(last, box, frames[-2::-1], visible, layout), self._bars(last, box)
+        if fixed:  # the picture goes on mirrored under the bars, so that none of their black is dragged into it
+            margins = (box.top, self.size[0] - box.bottom, box.left, self.size[1] - box.right)
+            last = cv2.copyMakeBorder(last[box.slices], *margins, cv2.BORDER_REFLECT)
+        if overlay is not None:
+            fixed.append(self._overlay(last, overlay))
+            reveal = reach * cadence.pace * np.abs(layout.course).max()
+            uncover(last := last.copy(), grown(overlay, 1), footage.sources(layout.things), reveal)
+        return Observation(context, last, fixed, footage._replace(picture=last), cadence.pace)
+
+    @property
+    def _zoom(self) -> np.ndarray:
+        return np.divide(self.size, self._working_size)[::-1]
+
+    def _backward_flows(self, shown: list[_Frame]) -> list[np.ndarray]:
+        """From each frame to the one before, newest first. Only those that the last call lacked are measured."""
+        known, self._flows = self._flows, {}
+        for frame, before in pairwise(reversed(shown)):
+            key = (frame.number, before.number)
+            self._flows[key] = known[key] if key in known else optical_flow(frame.small, before.small)
+        return list(self._flows.values())
+
+    def _inside(self, box: Box) -> np.ndarray:
+        """The bool mask, at the working size, of the pixels that lie wholly in `box`."""
+        (left, top), (right, bottom) = np.ceil(box.origin / self._zoom), (box.corners[-1] / self._zoom).round(3)
+        mask = np.zeros(self._working_size, bool)
+        mask[int(top) : int(bottom), int(left) : int(right)] = True
+        return mask
+
+    def _bars(self, frame: np.ndarray, box: Box) -> list[Layer]:
+        height, width = self.size
+        bars = [Box(0, 0, width, box.top), Box(0, box.bottom, width, height)]
+        bars += [Box(0, 0, box.left, height), Box(box.right, 0, width, height)]
+        return [Layer(as_pixels(frame[bar.slices][None], self._device), box=bar) for bar in bars if min(bar.size)]
+
+    def _overlay(self, frame: np.ndarray, mask: np.ndarray) -> Layer:
+        rows, columns = region_around(mask, 0)
+        pixels = cv2.copyTo(cv2.cvtColor(frame[rows, columns], cv2.COLOR_RGB2RGBA), mask[rows, columns].view(np.uint8))
+        return Layer(as_pixels(pixels[None], self._device), box=Box(columns.start, rows.start, columns.stop, rows.stop))

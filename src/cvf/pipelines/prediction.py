@@ -9,9 +9,11 @@ from cvf.models.segmenter import Segmenter
 from cvf.pipelines.base import CVFPipeline
 from cvf.pipelines.direction import Masks, read_directions
 from cvf.pipelines.dragging import make_outliner
-from cvf.pipelines.forecasting import Forecast, Generators, Request
+from cvf.pipelines.forecasting import Forecast, Generators, Predictor, Request
 from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
 from cvf.pipelines.interpolation import interpolate
+from cvf.pipelines.live import LivePrediction
+from cvf.pipelines.observation import history_frames
 from cvf.pipelines.output import VideoOutput, Videos
 from cvf.pipelines.results import FRAMES_AT_ONCE, Callback, Frame, OutputType, collect, streamed
 from cvf.pipelines.steering import default_animator
@@ -29,6 +31,7 @@ class StreamOptions(TypedDict, total=False):
     num_inference_steps: int | None
     num_videos_per_prompt: int
     slow_motion: int
+    hedge: bool
     trajectories: TrajectoriesInput | None
     masks: Masks | None
     camera: CameraMove | None
@@ -86,8 +89,13 @@ class VideoPredictionPipeline(CVFPipeline):
 
     @property
     def context_frames(self) -> int:
-        """How many of the input's last frames are used."""
+        """How many frames the model is shown."""
         return int(self.denoiser.config.context_length + self.autoencoder.extra_frames)
+
+    @property
+    def history_frames(self) -> int:
+        """How many of the input's last frames are read: enough to show the model as many, if some are repeats."""
+        return history_frames(self.autoencoder, self.context_frames)
 
     def steps_for(self, futures: int) -> int:
         """The default `num_inference_steps`. One step is deterministic, so several futures need more."""
@@ -119,6 +127,7 @@ class VideoPredictionPipeline(CVFPipeline):
         num_inference_steps: int | None = None,
         num_videos_per_prompt: int = 1,
         slow_motion: int = 1,
+        hedge: bool = False,
         trajectories: TrajectoriesInput | None = None,
         masks: Masks | None = None,
         camera: CameraMove | None = None,
@@ -136,6 +145,7 @@ class VideoPredictionPipeline(CVFPipeline):
         Args:
             num_inference_steps: 1 gives the best guess; more draw a sample. Several futures default to 5.
             slow_motion: Frames to draw for each predicted one.
+            hedge: Soften what is uncertain, for the least squared error. Without it, things stay sharp and whole.
             trajectories: Paths in the pixels of the last frame, which those points then follow. With them or
                 without, `masks`, `camera`, `ease` and `loop` are as for a photo.
             generator: One, or one for each video made.
@@ -155,6 +165,7 @@ class VideoPredictionPipeline(CVFPipeline):
             num_inference_steps=num_inference_steps,
             num_videos_per_prompt=num_videos_per_prompt,
             slow_motion=slow_motion,
+            hedge=hedge,
             trajectories=trajectories,
             masks=masks,
             camera=camera,
@@ -182,6 +193,20 @@ class VideoPredictionPipeline(CVFPipeline):
         request = self._read(video, num_frames, in_memory=False, **options)
         return streamed(self._begin(request).frames(FRAMES_AT_ONCE), options.get("output_type", "np"))
 
+    def live(self, ahead: int = 1, *, hedge: bool = False, output_type: OutputType = "np") -> LivePrediction:
+        """A function that answers each frame of one video, as it arrives, with the frame `ahead` of it.
+
+        It keeps what it has measured, and runs for ever in flat memory. A cut starts it afresh.
+
+        ```python
+        answer = pipe.live(ahead=3)
+        for frame in iter_frames("clip.mp4"):
+            future = answer(frame)
+        ```
+        """
+        check_options(output_type, ahead=ahead or 0)
+        return LivePrediction(self._predictor(), ahead, hedge, output_type)
+
     def _read(
         self,
         video: MediaInput,
@@ -191,6 +216,7 @@ class VideoPredictionPipeline(CVFPipeline):
         num_inference_steps: int | None = None,
         num_videos_per_prompt: int = 1,
         slow_motion: int = 1,
+        hedge: bool = False,
         trajectories: TrajectoriesInput | None = None,
         masks: Masks | None = None,
         camera: CameraMove | None = None,
@@ -204,7 +230,7 @@ class VideoPredictionPipeline(CVFPipeline):
         check_options(output_type, num_videos_per_prompt=copies or 0, slow_motion=slow_motion or 0)
         total = num_frames and num_frames * slow_motion
         held = float_frames(total, output_type) if total and in_memory else STREAM_FRAMES
-        clips = read_batch(video, self.context_frames, frames_held=copies * held)
+        clips = read_batch(video, self.history_frames, frames_held=copies * held)
         if len(clips) * copies > _MAX_VIDEOS:
             raise ValueError(f"{len(clips) * copies:,} videos are past the limit of {_MAX_VIDEOS} at once")
         if isinstance(generator, Sequence) and len(generator) != len(clips) * copies:
@@ -229,13 +255,16 @@ class VideoPredictionPipeline(CVFPipeline):
         elif masks is not None or ease or loop:
             raise ValueError("masks, ease and loop apply to trajectories or a camera move, and there is none")
         steps = num_inference_steps or self.steps_for(copies)
-        return Request(clips, directions, total, copies, steps, slow_motion, generator)
+        return Request(clips, directions, total, copies, steps, slow_motion, generator, hedge)
 
     def _begin(self, request: Request) -> Forecast:
         outliner = None
         if request.directions:
             outliner = make_outliner(self.animator or default_animator(self.device), self.segmenter)
-        return Forecast(request, self.autoencoder, self.denoiser, self.scheduler, outliner, self.device)
+        return Forecast(request, self._predictor(), outliner)
+
+    def _predictor(self) -> Predictor:
+        return Predictor(self.autoencoder, self.denoiser, self.scheduler, self.context_frames, self.device)
 
     def _require_motion(self, feature: str) -> None:
         if not self.autoencoder.predicts_motion:

@@ -1,4 +1,4 @@
-"""Steer a prediction: objects follow their paths, over a background that moves as predicted."""
+"""Steer a prediction: objects follow their paths, over a picture that moves as predicted."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -37,6 +37,8 @@ class Steering:
         # A pin holds its object too, since all else moves.
         objects = find_objects(last, paths, direction.masks, np.ones(paths.shape[1], bool), outliner)
         self._photo = photo = LayeredPhoto(last, objects, paths, direction.camera, device)
+        self.picture, self.taken, self.camera = photo.background, photo.gap > 0, direction.camera
+        self._cell_size = scene.cell_size
         self._pixels = as_pixels(photo.background[None], device)
         self._thumbnail = to_tensor(resize(photo.background, (cells[0], cells[1]))[None], device)
         hidden = cv2.dilate(resize(photo.gap, (cells[0], cells[1])), _FLOW_BLUR)
@@ -50,16 +52,24 @@ class Steering:
         to_working = scene.cell_size * np.divide(cells, photo.size)[::-1]
         self._points = torch.tensor(to_points(held) * to_working, dtype=torch.float32, device=device)
 
+    def pull(self, frame: int, displacement: Tensor) -> Tensor:
+        """What the paths on the background add to its `displacement` `(B, 2, h, w)`."""
+        starts = self._points[:1]
+        if not starts.numel():
+            return torch.zeros_like(displacement)
+        forecast = sample_points(displacement, starts.expand(len(displacement), -1, -1), self._cell_size)
+        return ((self._points[frame] - starts - forecast).mT @ self._weights).view_as(displacement)
+
     def background(self, frame: int, scene: Scene) -> Scene:
         """`scene` without the objects and their motion, and pulled by the other paths."""
-        copies, starts = len(scene.displacement), self._points[:1]
-        displacement: Tensor = fill(scene.displacement, *[self._clear.expand(copies, -1, -1, -1)] * 2)
-        if starts.numel():
-            forecast = sample_points(displacement, starts.expand(copies, -1, -1), scene.cell_size)
-            pull = (self._points[frame] - starts - forecast).mT @ self._weights
-            displacement = displacement + pull.view_as(displacement)
-        return scene.showing(self._pixels, self._thumbnail.expand(copies, -1, -1, -1), displacement)
+        copies = len(scene.displacement)
+        displacement = fill(scene.displacement, *[self._clear.expand(copies, -1, -1, -1)] * 2)
+        thumbnail = self._thumbnail.expand(copies, -1, -1, -1)
+        return scene.showing(self._pixels, thumbnail, displacement + self.pull(frame, displacement))
 
-    def layers(self, frame: int, background: Sequence[Layer]) -> list[Layer]:
-        """The decoded `background` as the camera sees it, and the objects."""
-        return [*self._photo.background_from(frame, background), *self._photo.object_layers(frame)]
+    def as_camera_sees(self, frame: int, background: Sequence[Layer]) -> list[Layer]:
+        """The decoded `background` under the camera's move."""
+        return self._photo.background_from(frame, background)
+
+    def object_layers(self, frame: int) -> list[Layer]:
+        return self._photo.object_layers(frame)

@@ -77,7 +77,8 @@ class MotionObjective(Objective):
         is_whole = torch.rand(1, generator=generator) > _SHORT_CONTEXT_SHARE
         seen = self.context if is_whole else _shorter(self.context, generator)
         frames = to_tensor(batch["context"][:, -seen:])
-        context, scene = self.autoencoder.encode(frames, frames[:, -1], batch["backward"][:, self.context - seen :])
+        travelled = chain(batch["backward"][:, self.context - seen :].flip(1), FLOW_STRIDE)
+        context, scene = self.autoencoder.encode(frames, frames[:, -1], travelled=travelled)
         memory, randn = self.denoiser.begin(context), seeded_randn(generator, frames.device)
         true, targets = chain(batch["forward"], FLOW_STRIDE), to_tensor(batch["targets"])
         # Errors count relative to the motion of their clip, or fast clips would be all that matters.

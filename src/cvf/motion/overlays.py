@@ -1,0 +1,158 @@
+"""Find what is fixed to the screen: black bars, captions, logos and score boards.
+
+Frames are uint8 RGB arrays `(H, W, 3)` of one shot, oldest first.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from cvf.motion.alignment import Past
+from cvf.motion.layout import fit_camera, follow_back
+from cvf.motion.masks import closed, grown, pieces, region_around, shares, without_holes
+from cvf.motion.optical_flow import optical_flow, working_size
+
+Frames = Sequence[np.ndarray] | np.ndarray
+
+_BAR_LEVEL = 32  # the brightest that a codec's ringing makes a black bar
+_EDGE_STEP, _EDGE_SHARE = 16, 0.4  # a bar ends in a step of this many levels, along this much of its length
+_FRINGE_LINES = 200  # a frame has one more half-dark line beside a bar for each of this many
+_LEAST_LINES = 16  # of picture, between bars
+_BAR_PROBES = 48  # pixels that are read along each line
+
+_MOTION_PIXELS = 96 * 128  # enough to find the camera
+_SKETCH_PIXELS = 80_000
+_LEAST_TRAVEL = 1.5  # sketch pixels. Under a picture that moved less, nothing can be told from it
+_SAME_LEVELS = 12  # how far an overlay's pixel may vary
+_CONTRAST, _FAINT = 48, 16  # levels between an overlay and the pixels beside it
+_MISMATCH = 20  # levels by which the picture's own motion fails to explain an overlay
+_LEAST_SEEDS, _MAX_PIECES = 24, 16
+_JOIN = 5  # sketch pixels: seeds within twice this belong to one overlay
+_SEED_SHARE = 0.3  # of the edges within an overlay, which stand still. Chance leaves far fewer
+_PANEL_SHARE = 0.75  # of a flat area's rim
+_MAX_SHARE = 0.2  # of the frame. More that stands still is scenery, behind something large that moves
+
+
+def picture_box(frames: Frames) -> tuple[slice, slice]:
+    """The rows and columns inside any black bars, which need not match and may hold a subtitle."""
+    rows = _between_bars(frames)
+    return rows, _between_bars([frame[rows].swapaxes(0, 1) for frame in frames])
+
+
+def _between_bars(frames: Frames) -> slice:
+    length, step = len(frames[0]), max(1, frames[0].shape[1] // _BAR_PROBES)
+    probes = np.stack([frame[:, ::step] for frame in frames])
+    lines = np.maximum(np.maximum(probes[..., 0], probes[..., 1]), probes[..., 2]).astype(np.int16)
+    # The picture is the longest run of lines that are not black throughout. A subtitle is a shorter one.
+    runs = np.flatnonzero(np.diff(lines.max((0, 2)) > _BAR_LEVEL, prepend=False, append=False)).reshape(-1, 2)
+    start, stop = runs[np.diff(runs).argmax()].tolist() if len(runs) else (0, 0)
+    if stop - start <= max(length // 4, _LEAST_LINES):
+        return slice(0, length)
+
+    first, last = _bar_width(lines, start), _bar_width(lines[:, ::-1], length - stop)
+    # A dark part of the picture hides an edge, but bars of one width come in pairs.
+    if abs(start - (length - stop)) <= 2 + length // 50 and (first or last):
+        first, last = max(first, start), max(last, length - stop)
+    return slice(first, length - last)
+
+
+def _bar_width(lines: np.ndarray, black: int) -> int:
+    """How many of the first `lines` `(T, length, probes)` are a bar, if `black` of them are black but for subtitles."""
+    fringe = 2 + lines.shape[1] // _FRINGE_LINES
+    picture = lines[:, black + fringe]
+
+    def is_edge(line: np.ndarray) -> bool:
+        """A bar has a long straight edge in every frame. A bright thing on a dark ground does not."""
+        darker = (picture - line > np.maximum(_EDGE_STEP, picture // 5)).all(0)
+        return bool(darker.mean() > _EDGE_SHARE)
+
+    if black and not (is_edge(lines[:, black - 1]) and np.median(lines[-1, :black]) <= _BAR_LEVEL):
+        return 0
+    # Scaling and coding leave half-dark lines beside a bar, and some files have only those.
+    return next((line for line in range(black, black + fringe) if not is_edge(lines[:, line])), black + fringe)
+
+
+def find_overlay(frames: Frames, matrices: np.ndarray, inside: tuple[slice, slice]) -> np.ndarray | None:
+    """The bool mask `(H, W)` of the pixels that stay the same while the picture moves, or None if there are none.
+
+    `matrices` `(T - 1, 2, 3)` give the picture's motion: from a pixel of the last frame to its place in the frame
+    before, in the one before that, and so on. `inside` is the frames' `picture_box`.
+    """
+    height, width = frames[0].shape[:2]
+    step = max(1, round((height * width / _SKETCH_PIXELS) ** 0.5))
+    corners = np.array([(x, y, 1) for x in (0, width) for y in (0, height)]).T
+    if len(frames) < 2 or np.abs(matrices @ corners - corners[:2]).mean(2).max() < _LEAST_TRAVEL * step:
+        return None
+    # Picking pixels keeps a thin stroke constant, where averaging would mix the picture into it.
+    sketches = [_grey(np.ascontiguousarray(frame[::step, ::step])) for frame in frames]
+    spread, mismatch = _spread(sketches), _mismatch(sketches, matrices / [1, 1, step])
+    contrasts = [cv2.morphologyEx(each, cv2.MORPH_GRADIENT, None) for each in sketches]
+    picture = np.zeros(spread.shape, bool)
+    picture[tuple(slice(side.start // step, -(-side.stop // step)) for side in inside)] = True
+    same = grown(picture, -2) & (spread <= _SAME_LEVELS)
+    contrast = reduce(cv2.min, contrasts)
+    edges = (contrast > _CONTRAST) & (mismatch > _MISMATCH)
+    seeds = same & edges & (mismatch // 4 > spread)
+    if np.count_nonzero(seeds) < _LEAST_SEEDS:
+        return None
+
+    # A faint edge proves nothing, but continues an overlay where the picture is nearly of its colour.
+    faint = same & (contrast > _FAINT) & (mismatch > _MISMATCH // 3) & (mismatch // 4 > spread)
+    found = np.zeros_like(seeds)
+    for piece in pieces(grown(faint, _JOIN), _LEAST_SEEDS, _MAX_PIECES):
+        if np.count_nonzero(piece & seeds) >= max(_LEAST_SEEDS, _SEED_SHARE * np.count_nonzero(piece & edges)):
+            found |= closed(grown(piece & faint, 1), _JOIN)
+    found = without_holes(found | grown(_panels(same & (contrasts[-1] <= _FAINT), contrast > _FAINT, found), 2))
+    if not 0 < found.mean() <= _MAX_SHARE:
+        return None
+
+    near = cv2.resize(found.view(np.uint8), None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
+    near = np.ascontiguousarray(near[:height, :width]).view(bool)
+    region, overlay = region_around(near, 0), np.zeros((height, width), bool)
+    overlay[region] = near[region] & (_spread([_grey(frame[region]) for frame in frames]) <= 2 * _SAME_LEVELS)
+    return overlay
+
+
+def _panels(flat: np.ndarray, edges: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The areas of `flat` that touch what was `found` and have lasting `edges` around them, as a board has."""
+    count, labels = cv2.connectedComponents(flat.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
+    nearby = cv2.dilate(labels, None)
+    rims = np.bincount(nearby[~flat], minlength=count)
+    is_panel = np.bincount(nearby[~flat & edges], minlength=count) > _PANEL_SHARE * rims
+    is_panel &= np.bincount(nearby[found], minlength=count) > 0
+    is_panel &= np.bincount(labels.ravel()) < _MAX_SHARE * flat.size
+    return flat & is_panel[labels]
+
+
+def fixed_to_screen(frames: Frames) -> np.ndarray:
+    """The bool mask `(H, W)` of all bars and overlays in two or more `frames`, whose motion is not yet known."""
+    height, width = frames[0].shape[:2]
+    size = working_size(height, width, _MOTION_PIXELS)
+    small = np.stack([cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA) for frame in frames])
+    inside, fixed = picture_box(frames), np.ones((height, width), bool)
+    fixed[inside] = False
+    travelled = follow_back([optical_flow(frame, before) for frame, before in pairwise(small[::-1])])
+    camera = fit_camera(Past(small), travelled, shares(fixed, size) == 0)
+    overlay = find_overlay(frames, camera.matrices(np.divide((width, height), size[::-1])), inside)
+    return fixed if overlay is None else fixed | overlay
+
+
+def _grey(frame: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+
+
+def _spread(greys: list[np.ndarray]) -> np.ndarray:
+    return reduce(cv2.max, greys) - reduce(cv2.min, greys)
+
+
+def _mismatch(greys: list[np.ndarray], matrices: np.ndarray) -> np.ndarray:
+    """The mean difference between the last frame and the others, once the picture's motion is undone."""
+    last, total = greys[-1], np.zeros(greys[-1].shape, np.float32)
+    for grey, matrix in zip(greys[-2::-1], matrices):
+        moved, flags = last.copy(), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cv2.warpAffine(grey, matrix, last.shape[::-1], moved, flags, cv2.BORDER_TRANSPARENT)
+        cv2.accumulate(cv2.absdiff(moved, last), total)
+    return cv2.convertScaleAbs(total, alpha=1 / len(matrices))

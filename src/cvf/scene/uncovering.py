@@ -1,0 +1,59 @@
+"""Show what is behind something in a clip's last frame: from the earlier frames, and where they cannot, as texture."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from cvf.media import resize, to_tensor, to_uint8
+from cvf.motion import fill
+from cvf.motion.masks import grown, region_around, shares
+from cvf.scene.inpainting import inpaint
+
+_RIM = 0.012  # of the long side: the band around a gap on which an earlier frame is checked
+_RIM_LEVELS = 6  # by which it may differ there on average
+_THIN = 0.012  # of the long side: half the width of a gap that has no room for texture
+_SMOOTH_REVEAL = 16  # working pixels: a strip that is never wider can do without texture, which takes longer
+_SMOOTH_PIXELS = 20_000  # a smooth fill is made no larger than this
+
+
+class Earlier(NamedTuple):
+    """An earlier frame, as a source of background."""
+
+    frame: np.ndarray  # uint8 (H, W, 3)
+    matrix: np.ndarray  # (2, 3): from a pixel's index in the last frame to the background's place in this one
+    hidden: np.ndarray  # bool, stretched over the frame: where this one does not show the background
+
+
+def uncover(picture: np.ndarray, gap: np.ndarray, earlier: Iterable[Earlier], reveal: float) -> None:
+    """Fill the uint8 `picture` in place where the bool `gap` holds, of which `reveal` working pixels will show."""
+    rim_width = max(2, round(_RIM * max(gap.shape)))
+    region = region_around(gap, 2 * rim_width)
+    target, left = picture[region], gap[region].copy()
+    rim, size, corner = grown(left, rim_width) & ~left, left.shape[::-1], [region[1].start, region[0].start, 1]
+    for source in earlier:
+        matrix = np.c_[source.matrix[:, :2], source.matrix @ corner]
+        shown = cv2.warpAffine(source.frame, matrix, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        scale = np.divide(source.hidden.shape, gap.shape)[::-1, None]
+        to_hidden = matrix * scale + [0, 0, 0.5] * (scale - 1)
+        seen = cv2.warpAffine((~source.hidden).view(np.uint8), to_hidden, size, flags=cv2.WARP_INVERSE_MAP).view(bool)
+        if max(cv2.mean(cv2.absdiff(shown, target), (rim & seen).view(np.uint8))) <= _RIM_LEVELS:
+            cv2.copyTo(shown, (left & seen).view(np.uint8), target)
+            left &= ~seen
+
+    if reveal > _SMOOTH_REVEAL and grown(left, -round(_THIN * max(gap.shape)) - 1).any():
+        whole = np.zeros(gap.shape, np.uint8)
+        whole[region] = left
+        inpaint(picture, whole)
+    elif left.any():
+        cv2.copyTo(_smooth(target, ~left), left.view(np.uint8), target)
+
+
+def _smooth(picture: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`picture` continued smoothly from where it is `known`."""
+    shrink = max(1.0, (known.size / _SMOOTH_PIXELS) ** 0.5)
+    size = (max(1, round(known.shape[0] / shrink)), max(1, round(known.shape[1] / shrink)))
+    coverage = torch.from_numpy(shares(known, size) == 1).float()[None, None]
+    return resize(to_uint8(fill(to_tensor(resize(picture, size)[None]), coverage, coverage))[0], known.shape)

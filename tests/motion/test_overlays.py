@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from footage_helpers import gliding, graphic, panning
+
+from cvf.motion.masks import grown
+from cvf.motion.overlays import fixed_to_screen, picture_box
+
+
+@pytest.mark.parametrize("count", [3, 5])
+@pytest.mark.parametrize("kind", ["caption", "logo", "score board"])
+def test_an_overlay_is_found_and_little_else(kind, count):
+    video, (picture, mask) = (panning(range(count), (3, 1)) * 0.7).astype(np.uint8), graphic(kind)
+    video[:, mask] = picture[mask]
+    found = fixed_to_screen(video)
+    assert found[mask].mean() > 0.97
+    assert found[~grown(mask, 4)].mean() < 0.01
+
+
+@pytest.mark.parametrize("video", [panning(range(4)), panning([0] * 4), gliding(range(4))[0]])
+def test_plain_footage_has_nothing_fixed(video):
+    assert not fixed_to_screen(video).any()
+
+
+def test_a_bar_takes_its_half_dark_line_along():
+    video = np.pad(panning(range(3)), ((0, 0), (0, 0), (20, 0), (0, 0)))
+    video[:, :, 20] //= 2
+    assert picture_box(video) == (slice(0, 144), slice(21, 212))
+
+
+def test_a_dark_sky_is_no_bar():
+    video = (panning(range(3)) * np.linspace(0, 1, 144)[:, None, None]).astype(np.uint8)
+    assert picture_box(video) == (slice(0, 144), slice(0, 192))
