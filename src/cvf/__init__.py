@@ -14,9 +14,9 @@ _EXPORTS = {
     "VideoOutput": "cvf.pipelines.output",
     "VideoPredictionPipeline": "cvf.pipelines.prediction",
     "evaluate": "cvf.evaluation.run",
-    "extend_video": "cvf.editing",
+    "extend_video": "cvf.editing.extending",
     "extract_trajectories": "cvf.trajectories",
-    "interpolate_video": "cvf.editing",
+    "interpolate_video": "cvf.editing.retiming",
     "load_trajectories": "cvf.trajectories",
     "register": "cvf.storage.registry",
     "save_trajectories": "cvf.trajectories",
@@ -24,7 +24,8 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
-    from cvf.editing import extend_video, interpolate_video
+    from cvf.editing.extending import extend_video
+    from cvf.editing.retiming import interpolate_video
     from cvf.evaluation.run import evaluate
     from cvf.pipelines.animation import TrajectoryToVideoPipeline
     from cvf.pipelines.base import CVFPipeline

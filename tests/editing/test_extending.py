@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from editing_helpers import SAMPLES, heard, loudness, stored_frames, times, tone, with_sound
-from helpers import decode, encode, pan, psnr, quadrants, tag, texture
+from helpers import decode, encode, follow, pan, psnr, quadrants, tag, texture
 from PIL import Image
 
 from cvf import extend_video
@@ -111,6 +111,14 @@ def test_a_variable_rate_keeps_its_times(extend, tmp_path):
     stamps = [0, 100, 900, 940, 980, 1020, 1060, 1100]
     made = times(extend(encode(tmp_path / "a.mkv", pan(8), times=stamps), num_frames=2))
     np.testing.assert_allclose(made * 1000, [*stamps, 1140, 1180], atol=1)
+
+
+def test_dropped_frames_are_not_taken_for_speed(extend, tmp_path):
+    kept = [0, 1, 2, 3, 4, 5, 6, 8, 10]
+    whole = encode(tmp_path / "a.mkv", pan(11), crf="5")
+    gappy = encode(tmp_path / "b.mkv", pan(11)[kept], times=[40 * index for index in kept], crf="5")
+    ends = [follow(decode(extend(source, num_frames=3))[0][-4:], (60, 50)) for source in (whole, gappy)]
+    np.testing.assert_allclose(*ends, atol=0.7)
 
 
 def test_interlaced_video_stays_so(extend, tmp_path):

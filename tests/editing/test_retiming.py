@@ -8,8 +8,8 @@ from editing_helpers import SAMPLES, heard, loudness, stored_frames, times, tone
 from helpers import decode, encode, pan, psnr, tag
 
 from cvf import interpolate_video
+from cvf.between import Between, View
 from cvf.media import read_clip, write_video
-from cvf.pipelines.between import Between, View
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from helpers import encode, pan, psnr, texture
 
-from cvf.pipelines.between import View, betweens
+from cvf.between import View, betweens
 
 
 def filled(predictor, frames, factor=2):
@@ -29,6 +29,19 @@ def test_motion_that_speeds_up_is_followed(predictor):
 def test_a_cut_is_not_blended(predictor):
     frames = np.concatenate([pan(2), pan(2, seed=1)])
     np.testing.assert_array_equal(filled(predictor, frames)[3], frames[1])
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_caption_and_bars_stay_still(predictor, scale):
+    wide = cv2.resize(texture(144, 280) // 2 + 20, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    true = np.stack([wide[:, 3 * scale * time :][:, : 256 * scale] for time in range(7)])
+    caption = np.zeros(true.shape[1:3], np.uint8)
+    cv2.putText(caption, "Platform nine", (30 * scale, 110 * scale), cv2.FONT_HERSHEY_DUPLEX, 0.8 * scale, 255, 2)
+    true[:, caption > 127], true[:, : 16 * scale], true[:, -16 * scale :] = 255, 0, 0
+    made, near = filled(predictor, true[::2])[3], np.s_[85 * scale : 120 * scale, 24 * scale : 200 * scale]
+    assert np.mean(made[caption > 127] == 255) > 0.98
+    assert not made[: 16 * scale].any()
+    assert psnr(made[near], true[3][near]) > 30
 
 
 def test_large_frames_stay_sharp(predictor):

@@ -2,15 +2,19 @@
 
 import os
 from collections import deque
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
 
+from cvf.between import Between, Step, View
 from cvf.editing.progress import frame_progress
 from cvf.media import Quality, WidthHeight
-from cvf.media.footage import open_footage
+from cvf.media.clips import PAUSE
+from cvf.media.footage import Footage, open_footage
 from cvf.media.timing import Frame
 from cvf.pipelines.inputs import check_options
 from cvf.render import keeping_detail
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from cvf.pipelines.prediction import VideoPredictionPipeline
 
 DEFAULT_SECONDS = 0.5
+_JITTER = 0.2  # of a frame's time, by which a real frame may miss its beat
 _MOST_SECONDS = 1000  # a million frames at the highest rate
 
 
@@ -59,7 +64,7 @@ def extend_video(
                 last.append(frame)
                 bar.update()
 
-            seam, context = last[-1].end, np.stack([footage.picture(frame) for frame in last])
+            seam, context = last[-1].end, _steady_context(footage, last, float(1 / rate))
             writer.fade_out(seam, seam + count / rate)
             with keeping_detail():
                 made = pipe.stream(
@@ -69,3 +74,18 @@ def extend_video(
                     writer.write(Frame(cast("np.ndarray", picture), seam + index / rate, seam + (index + 1) / rate))
                     bar.update()
         return footage.target
+
+
+def _steady_context(footage: Footage, last: Sequence[Frame], period: float) -> np.ndarray:
+    """The `last` frames since any pause, at one each `period`. A model would take a dropped frame for speed."""
+    views = [View(footage.picture(frame), float(frame.start)) for frame in last]
+    context, time = [views[-1].pixels], views[-1].time - period
+    for second, first in pairwise(reversed(views)):
+        step = Step(first, second)
+        if step.span > max(PAUSE, 2 * period):
+            break
+        while time > first.time - _JITTER * period and len(context) < len(views):
+            is_real = time < first.time + _JITTER * period
+            context.append(first.pixels if is_real else Between(None, step, None).draw((time - first.time) / step.span))
+            time = (first.time if is_real else time) - period
+    return np.stack(context[::-1])

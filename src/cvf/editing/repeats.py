@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from cvf.between import View
 from cvf.motion import is_cut, repeated_frames
-from cvf.pipelines.between import View
 
 AnyView = TypeVar("AnyView", bound=View)
 

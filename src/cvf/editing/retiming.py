@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import cast
 
+from cvf.between import View, betweens
 from cvf.editing.progress import frame_progress
 from cvf.editing.repeats import without_repeats
 from cvf.media import Quality, WidthHeight
@@ -16,7 +17,6 @@ from cvf.media.clips import PAUSE
 from cvf.media.footage import Footage, open_footage
 from cvf.media.timing import Frame
 from cvf.media.writing import checked_rate
-from cvf.pipelines.between import View, betweens
 from cvf.pipelines.inputs import check_options
 
 _CLOSE_ENOUGH = Fraction(1, 10)  # of a frame's time: a real frame that is this near to a moment is shown at it

@@ -117,7 +117,11 @@ class _PictureTrack:
     def __init__(self, output: "OutputContainer", coding: Coding, rate: Fraction, first_field: str | None) -> None:
         self.output, self.colour, self.first_field = output, coding.colour, first_field
         self.tick = Fraction(1, rate.numerator * math.ceil(_LEAST_TICKS / rate.numerator))
-        options = coding.options | ({"flags": "+ildct+ilme"} if first_field else {})
+        options = dict(coding.options)
+        if first_field:
+            options["flags"] = "+ildct+ilme"
+        if first_field and coding.codec == "libx264":  # which would otherwise start with the top field
+            options["x264-params"] = f"{first_field}=1"
         self.stream = cast("VideoStream", output.add_stream(coding.codec, rate, options, time_base=self.tick))
         self.stream.height, self.stream.width = coding.size
         self.stream.pix_fmt = coding.pixel_format()

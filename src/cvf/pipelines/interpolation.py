@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from cvf.between import View, betweens
 from cvf.media import MediaInput, read_batch
 from cvf.media.limits import check_result_size
 from cvf.pipelines.base import CVFPipeline
-from cvf.pipelines.between import View, betweens
 from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
 from cvf.pipelines.output import VideoOutput
 from cvf.pipelines.results import OutputType, collect

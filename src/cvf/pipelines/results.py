@@ -1,7 +1,7 @@
 """Turn frames, as they are rendered, into a result or a stream."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
@@ -10,21 +10,23 @@ from torch import Tensor
 
 from cvf.hardware import keep_freed_memory
 from cvf.media import to_tensor, to_uint8
-from cvf.pipelines.base import CVFPipeline
+
+if TYPE_CHECKING:  # diffusers takes seconds to import, and interpolating a file does without it
+    from cvf.pipelines.base import CVFPipeline
 
 OutputType = Literal["np", "uint8", "pt", "pil"]
 Frame = np.ndarray | Tensor | Image.Image | list[Image.Image]
 """One item of a stream: a frame, or one for each video of a batch."""
 Tensors = dict[str, Tensor]
 """One frame of each video in the batch, under `"frames"`, and whatever else comes with it."""
-Callback = Callable[[CVFPipeline, int, int, Tensors], Tensors | None]
+Callback = Callable[["CVFPipeline", int, int, Tensors], Tensors | None]
 
 FRAMES_AT_ONCE = 6  # through the small networks, whose cost is mostly per call
 _PICTURES = ("frames", "warped", "hallucination")  # the other maps have no form as bytes or images
 
 
 def collect(
-    pipe: CVFPipeline,
+    pipe: "CVFPipeline",
     made: Iterator[Tensors],
     count: int,
     output_type: OutputType,

@@ -1,0 +1,57 @@
+"""Tell the picture that moves from what is fixed to the screen."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cvf.between.steps import Step, View
+from cvf.motion.masks import grown, region_around, shares
+from cvf.motion.overlays import find_overlay, picture_box
+
+
+class Picture(NamedTuple):
+    """A step's two frames without what is fixed to the screen: bars, captions and logos."""
+
+    first: View
+    second: View
+    fixed: np.ndarray | None  # bool (H, W)
+    shown: np.ndarray  # (h, w): 0 where it hides the picture, and otherwise 1
+
+
+def find_picture(earlier: Step | None, step: Step, later: Step | None) -> Picture:
+    first, second, size = step.first, step.second, step.forward.shape[:2]
+    steps = [each for each in (earlier, step, later) if each and each.moves]
+    frames = _frames_of(steps)
+    inside = picture_box(frames)
+    # In two frames alone, much stays the same by chance. Three are tried for a caption that comes or goes.
+    runs = [steps, steps[:2], steps[1:]] if len(steps) == 3 else [steps]
+    overlay = next((found for run in runs if (found := _overlay(run, inside)) is not None), None)
+    if overlay is None and frames[0][inside].shape == frames[0].shape:
+        return Picture(first, second, None, np.ones(size, np.float32))
+    fixed = np.ones(frames[0].shape[:2], bool)
+    fixed[inside] = False
+    if overlay is not None:
+        overlay = grown(overlay, 1)  # with its soft rim
+        fixed |= overlay
+        first, second = _without(first, overlay), _without(second, overlay)
+    return Picture(first, second, fixed, (shares(fixed, size) == 0).astype(np.float32))
+
+
+def _frames_of(steps: Sequence[Step]) -> list[np.ndarray]:
+    return [steps[0].first.eight_bits, *(step.second.eight_bits for step in steps)]
+
+
+def _overlay(steps: Sequence[Step], inside: tuple[slice, slice]) -> np.ndarray | None:
+    cameras = accumulate((step.camera for step in reversed(steps)), lambda so_far, further: further @ so_far)
+    return find_overlay(_frames_of(steps), np.stack(list(cameras))[:, :2], inside)
+
+
+def _without(view: View, overlay: np.ndarray) -> View:
+    """With `overlay` painted over, so that no ghost of it moves with the picture."""
+    region, pixels = region_around(overlay, 4), view.pixels.copy()
+    hole = overlay[region].astype(np.uint8)
+    pixels[region] = cv2.merge([cv2.inpaint(plane, hole, 1, cv2.INPAINT_NS) for plane in cv2.split(pixels[region])])
+    return View(pixels, view.time)
