@@ -39,6 +39,10 @@ class _Motion(NamedTuple):
     def warp(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _warped(first, self.to_first), _warped(second, self.to_second)
 
+    def sketch(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A quicker and softer `warp` at the working size, for drawings that are only compared."""
+        return sampled(first, self.to_first), sampled(second, self.to_second)
+
     def mixed(self, from_first: np.ndarray, from_second: np.ndarray) -> np.ndarray:
         """As floats, which spares a rounding."""
         return _mix(from_first.astype(np.float32), from_second.astype(np.float32), self.share_of_second)
@@ -71,14 +75,14 @@ class Between:
         moved = _mean([hypothesis.drawing for hypothesis in hypotheses], parts)
         moving = total / (total + _STILLNESS * _weight(disagreement(first.small, second.small)))
 
-        if first.small.shape == real.shape and real.dtype == np.uint8:
+        if first.is_small:
             frame = cv2.convertScaleAbs(
                 _mix(_crossfade(first.small, second.small, fraction, cv2.CV_32F), moved, moving)
             )
         else:
             # The full size is drawn only once, along the mean motion, and takes on what the mixture differs from that.
             motion = _Motion(*(_mean(maps, parts) for maps in zip(*(each.motion for each in hypotheses))))
-            difference = moved - motion.mixed(*motion.warp(first.small, second.small))
+            difference = moved - motion.mixed(*motion.sketch(first.small, second.small))
             ends = [_drawable(view.pixels) for view in (first, second)]
             frame = _mix(_crossfade(*ends, fraction), _mix(*motion.warp(*ends), motion.share_of_second), moving)
             frame = _corrected(frame, _scaled(difference, moving))
@@ -101,7 +105,8 @@ class Between:
             in_second = sampled(picture.shown, to_second, cv2.BORDER_CONSTANT) + _TINY
             share = fraction * in_second / (fraction * in_second + (1 - fraction) * in_first)
             motion, in_both = _Motion(to_first, to_second, share), np.minimum(in_first, in_second)
-            from_first, from_second = motion.warp(picture.first.small, picture.second.small)
+            draw = motion.warp if step.first.is_small else motion.sketch
+            from_first, from_second = draw(picture.first.small, picture.second.small)
             weight = _weight(in_both * disagreement(from_first, from_second) + (1 - in_both) * _UNCHECKED)
             yield _Hypothesis(motion, motion.mixed(from_first, from_second), weight)
 

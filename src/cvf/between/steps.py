@@ -29,6 +29,11 @@ class View:
         """uint8, at the size at which motion is measured."""
         return resize(self.eight_bits, _measuring_size(*self.pixels.shape[:2]))
 
+    @property
+    def is_small(self) -> bool:
+        """Whether `small` is the frame itself."""
+        return self.small.shape == self.pixels.shape and self.pixels.dtype == np.uint8
+
 
 class Step:
     """Two neighbouring frames. Nothing is measured until it is asked for, and nothing twice."""

@@ -12,6 +12,7 @@ from typing import cast
 from cvf.between import View, betweens
 from cvf.editing.progress import frame_progress
 from cvf.editing.repeats import without_repeats
+from cvf.hardware import keep_freed_memory
 from cvf.media import Quality, WidthHeight
 from cvf.media.clips import PAUSE
 from cvf.media.footage import Footage, open_footage
@@ -50,6 +51,7 @@ def interpolate_video(
         raise ValueError("give factor or fps, not both")
     factor = factor or (2 if slow_motion == 1 else 1)
 
+    keep_freed_memory()
     with open_footage(video, output, quality, size) as footage:
         rate = checked_rate(footage.rate * factor if fps is None else fps)
         reals: Iterable[_Real] = (_Real(footage, frame) for frame in footage.frames())
