@@ -27,7 +27,7 @@ def test_the_original_is_followed_by_half_a_second(extend, tmp_path):
     assert min(map(psnr, frames, decode(source)[0])) > 38
 
 
-@pytest.mark.parametrize("size", [(720, 960)])
+@pytest.mark.parametrize("size", [(192, 256), (720, 960)])
 def test_there_is_no_seam(extend, tmp_path, size):
     height, width = size
     speed = width / 170

@@ -84,7 +84,9 @@ class Between:
             motion = _Motion(*(_mean(maps, parts) for maps in zip(*(each.motion for each in hypotheses))))
             difference = moved - motion.mixed(*motion.sketch(first.small, second.small))
             ends = [_drawable(view.pixels) for view in (first, second)]
-            frame = _mix(_crossfade(*ends, fraction), _mix(*motion.warp(*ends), motion.share_of_second), moving)
+            frame = _mix(
+                _crossfade(ends[0], ends[1], fraction), _mix(*motion.warp(*ends), motion.share_of_second), moving
+            )
             frame = _corrected(frame, _scaled(difference, moving))
         if picture.fixed is not None:
             cv2.copyTo(_crossfade(real, self.step.second.pixels, fraction), picture.fixed.view(np.uint8), frame)
