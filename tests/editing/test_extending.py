@@ -42,9 +42,11 @@ def test_there_is_no_seam(extend, tmp_path, size):
         preset="ultrafast",
     )
     inner = np.s_[height // 8 : -height // 8, width // 8 : -width // 8, 1]
-    frames = [frame[inner].astype(np.float32) for frame in decode(extend(source, num_frames=3))[0][7:]]
-    speeds = [-cv2.phaseCorrelate(a, b)[0][0] for a, b in pairwise(frames)]
-    edges = [np.abs(np.diff(frame)).mean() for frame in frames]
+    frames = [frame[inner].copy() for frame in decode(extend(source, num_frames=3))[0][7:]]
+    dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    dis.setFinestScale(1)
+    speeds = [-np.median(dis.calc(a, b, None)[..., 0]) for a, b in pairwise(frames)]
+    edges = [np.abs(np.diff(frame.astype(int))).mean() for frame in frames]
     np.testing.assert_allclose(speeds, speed, rtol=0.2)
     np.testing.assert_allclose(edges[1:], edges[0], rtol=0.05)
 
