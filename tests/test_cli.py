@@ -29,6 +29,12 @@ def test_predict_writes_what_python_returns(predictor):
     np.testing.assert_allclose(read_clip("frames").frames, as_bytes(predictor("clip.mp4", 3).frames[0]), atol=1)
 
 
+def test_predict_can_hedge(predictor):
+    run("predict clip.mp4 -o frames --frames 3 --hedge")
+    hedged = predictor("clip.mp4", 3, hedge=True, output_type="uint8").frames[0]
+    np.testing.assert_allclose(read_clip("frames").frames, hedged, atol=1)
+
+
 def test_predict_with_context_slow_motion_and_a_drag():
     main(
         [

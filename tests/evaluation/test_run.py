@@ -8,8 +8,10 @@ from PIL import Image
 from training_helpers import launch_two
 
 from cvf import evaluate
+from cvf.assets import EXAMPLE_CLIP
 from cvf.cli import main
 from cvf.evaluation.report import Report
+from cvf.media import read_clip
 
 
 def test_the_command_reports_what_the_pipeline_scores(predictor, shapes, tmp_path, capsys):
@@ -29,6 +31,17 @@ def test_several_samples_give_mean_best_and_crps(predictor, shapes):
     assert report.protocol["steps"] == 5
     assert scores["best_psnr"]["mean"] > scores["psnr"]["mean"]
     assert scores["crps"]["mean"] < report.scores["copy"]["crps"]["mean"]
+
+
+def test_hedging_is_scored_on_request(predictor, animator, capsys, tmp_path):
+    video = read_clip(EXAMPLE_CLIP, 9).frames[:, ::4, ::4]
+    np.save(tmp_path / "a.npy", video)
+    main(["evaluate", "--data", str(tmp_path / "a.npy"), "--horizon", "4", "--hedge", "-o", str(tmp_path / "out")])
+    scored = json.loads((tmp_path / "out/results.json").read_text())["scores"]["model"]["psnr"]["by_frame"]
+    assert "hedged" in capsys.readouterr().out
+    assert scored[-1] == pytest.approx(psnr(predictor(video[:5], 4, hedge=True).frames[0, -1], video[-1]), abs=0.01)
+    with pytest.raises(ValueError, match="hedge applies only"):
+        evaluate(animator, [video], hedge=True)
 
 
 def test_an_animator_is_scored_on_real_tracks(animator, shapes):

@@ -3,7 +3,12 @@ import pytest
 from footage_helpers import gliding, graphic, panning
 
 from cvf.motion.masks import grown
-from cvf.motion.overlays import fixed_to_screen, picture_box
+from cvf.motion.overlays import find_overlay, picture_box
+
+
+def overlay(video, velocity):
+    matrices = np.array([np.c_[np.eye(2), np.multiply(velocity, -age)] for age in range(1, len(video))])
+    return find_overlay(video, matrices, picture_box(video))
 
 
 @pytest.mark.parametrize("count", [3, 5])
@@ -11,14 +16,14 @@ from cvf.motion.overlays import fixed_to_screen, picture_box
 def test_an_overlay_is_found_and_little_else(kind, count):
     video, (picture, mask) = (panning(range(count), (3, 1)) * 0.7).astype(np.uint8), graphic(kind)
     video[:, mask] = picture[mask]
-    found = fixed_to_screen(video)
+    found = overlay(video, (3, 1))
     assert found[mask].mean() > 0.97
     assert found[~grown(mask, 4)].mean() < 0.01
 
 
-@pytest.mark.parametrize("video", [panning(range(4)), panning([0] * 4), gliding(range(4))[0]])
-def test_plain_footage_has_nothing_fixed(video):
-    assert not fixed_to_screen(video).any()
+@pytest.mark.parametrize("pan", [(0, 0), (2, 0)])
+def test_plain_footage_has_nothing_fixed(pan):
+    assert overlay(gliding(range(4), pan=pan)[0], pan) is None
 
 
 def test_a_bar_takes_its_half_dark_line_along():

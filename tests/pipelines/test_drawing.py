@@ -62,6 +62,27 @@ def test_the_first_frames_keep_the_speed_and_the_sharpness(predictor):
         assert edges(frame) == pytest.approx(edges(context[-1]), rel=0.1)
 
 
+def test_keep_speed_eases_unsteady_motion_in(predictor):
+    context = panning([0, 1, 0.2, 1.2, 2.2])
+
+    def speeds(**options):
+        frames = [context[-1], *predictor(context, 12, output_type="uint8", **options).frames[0]]
+        return np.array([shift_between(*pair)[0] for pair in pairwise(frames)])
+
+    kept, plain = speeds(keep_speed=True), speeds()
+    assert plain[2] < 1.6
+    np.testing.assert_allclose(kept[:3], 2, rtol=0.15)
+    assert np.abs(np.diff(kept)).max() < 0.6
+    np.testing.assert_allclose(kept[7:], plain[7:], atol=0.1)
+
+
+def test_hedging_is_softer_and_nearer(predictor):
+    assert clip_psnr(predictor, hedge=True) > clip_psnr(predictor, hedge=False) + 0.3
+    context = gliding([0, 1.4, 2, 3.3, 4])[0]
+    sharp, hedged = (predictor(context, hedge=hedge, output_type="uint8").frames[0, -1] for hedge in (False, True))
+    assert edges(hedged) < edges(sharp) == pytest.approx(edges(context[-1]), rel=0.1)
+
+
 def test_a_sample_moves_an_object_as_an_object(predictor):
     video, _ = gliding([0, 1.3, 2, 3.2, 4])
     made = predictor(video, 12, num_videos_per_prompt=3, generator=torch.Generator().manual_seed(0)).frames[:, -1]

@@ -68,7 +68,12 @@ def extend_video(
             writer.fade_out(seam, seam + count / rate)
             with keeping_detail():
                 made = pipe.stream(
-                    context, count, num_inference_steps=num_inference_steps, generator=generator, output_type="uint8"
+                    context,
+                    count,
+                    num_inference_steps=num_inference_steps,
+                    generator=generator,
+                    keep_speed=True,
+                    output_type="uint8",
                 )
                 for index, picture in enumerate(made):
                     writer.write(Frame(cast("np.ndarray", picture), seam + index / rate, seam + (index + 1) / rate))

@@ -5,15 +5,11 @@ Frames are uint8 RGB arrays `(H, W, 3)` of one shot, oldest first.
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from cvf.motion.alignment import Past
-from cvf.motion.layout import fit_camera, follow_back
-from cvf.motion.masks import closed, grown, pieces, region_around, shares, without_holes
-from cvf.motion.optical_flow import optical_flow, working_size
+from cvf.motion.masks import closed, grown, pieces, region_around, without_holes
 
 Frames = Sequence[np.ndarray] | np.ndarray
 
@@ -23,7 +19,6 @@ _FRINGE_LINES = 200  # a frame has one more half-dark line beside a bar for each
 _LEAST_LINES = 16  # of picture, between bars
 _BAR_PROBES = 48  # pixels that are read along each line
 
-_MOTION_PIXELS = 96 * 128  # enough to find the camera
 _SKETCH_PIXELS = 80_000
 _LEAST_TRAVEL = 1.5  # sketch pixels. Under a picture that moved less, nothing can be told from it
 _SAME_LEVELS = 12  # how far an overlay's pixel may vary
@@ -125,19 +120,6 @@ def _panels(flat: np.ndarray, edges: np.ndarray, found: np.ndarray) -> np.ndarra
     is_panel &= np.bincount(nearby[found], minlength=count) > 0
     is_panel &= np.bincount(labels.ravel()) < _MAX_SHARE * flat.size
     return flat & is_panel[labels]
-
-
-def fixed_to_screen(frames: Frames) -> np.ndarray:
-    """The bool mask `(H, W)` of all bars and overlays in two or more `frames`, whose motion is not yet known."""
-    height, width = frames[0].shape[:2]
-    size = working_size(height, width, _MOTION_PIXELS)
-    small = np.stack([cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA) for frame in frames])
-    inside, fixed = picture_box(frames), np.ones((height, width), bool)
-    fixed[inside] = False
-    travelled = follow_back([optical_flow(frame, before) for frame, before in pairwise(small[::-1])])
-    camera = fit_camera(Past(small), travelled, shares(fixed, size) == 0)
-    overlay = find_overlay(frames, camera.matrices(np.divide((width, height), size[::-1])), inside)
-    return fixed if overlay is None else fixed | overlay
 
 
 def _grey(frame: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from cvf.motion.warping import cell_centres, sample
 
 _SCALES = (10.0, 4.0, 1.5)  # cells: the blurs between the bands
 _BAND_LIMITS = (10.0, 3.5, 1.4, 0.6)  # pixels, from the coarsest band to the single cell. Each strains by about 10%
-_MAX_STRETCH = 0.3  # of the affine motion
+_MAX_STRETCH = 0.4  # of the affine motion
 _INVERSION_STEPS = 3
 
 

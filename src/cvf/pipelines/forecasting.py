@@ -23,6 +23,7 @@ from cvf.render import as_pixels
 from cvf.scene import Outliner
 from cvf.scheduler import CVFScheduler
 
+_KEPT_SPEED = (1.0, 1.0, 0.9, 0.75, 0.55, 0.35, 0.15)  # the share of the last real velocity in the first new frames
 REACH = 30  # frames' worth of the context's motion that a rollout makes before that has faded
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
@@ -40,6 +41,7 @@ class Request:
     slow_motion: int
     generator: Generators
     hedge: bool
+    keep_speed: bool
 
 
 class Predictor(NamedTuple):
@@ -85,12 +87,16 @@ class Forecast:
     def __init__(self, request: Request, predictor: Predictor, outliner: Outliner | None) -> None:
         self.request, self.autoencoder = request, predictor.autoencoder
         device, memories, self.scenes, self.drawings = predictor.device, [], [], []
+        velocities = []
         for index, clip in enumerate(request.clips):
             observer = predictor.observer(clip.frames[-1])
             for frame in clip.frames:
                 observer.add(frame)
             seen = observer.observe(REACH)
             context, scene = predictor.encode(seen)
+            if request.keep_speed and seen.footage:
+                recent = context.latents[:, -2:]  # two steps, since one is noisy
+                velocities.append(_repeated(recent.sum(1) / max(recent.shape[1], 1), request.copies))
             steering = Steering(seen.last, scene, request.directions[index], outliner) if request.directions else None
             memories.append(_repeated(predictor.denoiser.begin(context), request.copies))
             self.scenes.append(_repeated(scene, request.copies))
@@ -102,6 +108,8 @@ class Forecast:
         generator = list(request.generator) if isinstance(request.generator, Sequence) else request.generator
         randn = partial(randn_tensor, generator=generator, device=device)
         self.latents = rollout(predictor.denoiser, predictor.scheduler, memory, request.num_inference_steps, randn)
+        if velocities:
+            self.latents = _eased_in(self.latents, torch.cat(velocities))
 
     def frames(self, at_once: int, uncertainty: bool = False) -> Iterator[Tensors]:
         """Decodes `at_once` frames together, and so runs that far ahead of the caller."""
@@ -126,6 +134,13 @@ class Forecast:
     def _moved(self, scenes: list[Any], latent: Tensor, variance: Tensor, fraction: float) -> list[Any]:
         shares = zip(scenes, latent.split(self.request.copies), variance.split(self.request.copies))
         return [self.autoencoder.move(*share, fraction) for share in shares]
+
+
+def _eased_in(latents: Iterator[tuple[Tensor, Tensor]], velocity: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """The forecast slows unsteady motion at once, which is likeliest but shows as a jolt. This slows it gradually."""
+    for share, (latent, variance) in zip(_KEPT_SPEED, latents):
+        yield torch.lerp(latent, velocity, share), variance
+    yield from latents
 
 
 def _repeated(bundle: Any, copies: int) -> Any:

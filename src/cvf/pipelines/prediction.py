@@ -32,6 +32,7 @@ class StreamOptions(TypedDict, total=False):
     num_videos_per_prompt: int
     slow_motion: int
     hedge: bool
+    keep_speed: bool
     trajectories: TrajectoriesInput | None
     masks: Masks | None
     camera: CameraMove | None
@@ -128,6 +129,7 @@ class VideoPredictionPipeline(CVFPipeline):
         num_videos_per_prompt: int = 1,
         slow_motion: int = 1,
         hedge: bool = False,
+        keep_speed: bool = False,
         trajectories: TrajectoriesInput | None = None,
         masks: Masks | None = None,
         camera: CameraMove | None = None,
@@ -146,6 +148,7 @@ class VideoPredictionPipeline(CVFPipeline):
             num_inference_steps: 1 gives the best guess; more draw a sample. Several futures default to 5.
             slow_motion: Frames to draw for each predicted one.
             hedge: Soften what is uncertain, for the least squared error. Without it, things stay sharp and whole.
+            keep_speed: Start at the input's last speed, for frames that are shown straight after it.
             trajectories: Paths in the pixels of the last frame, which those points then follow. With them or
                 without, `masks`, `camera`, `ease` and `loop` are as for a photo.
             generator: One, or one for each video made.
@@ -166,6 +169,7 @@ class VideoPredictionPipeline(CVFPipeline):
             num_videos_per_prompt=num_videos_per_prompt,
             slow_motion=slow_motion,
             hedge=hedge,
+            keep_speed=keep_speed,
             trajectories=trajectories,
             masks=masks,
             camera=camera,
@@ -217,6 +221,7 @@ class VideoPredictionPipeline(CVFPipeline):
         num_videos_per_prompt: int = 1,
         slow_motion: int = 1,
         hedge: bool = False,
+        keep_speed: bool = False,
         trajectories: TrajectoriesInput | None = None,
         masks: Masks | None = None,
         camera: CameraMove | None = None,
@@ -255,7 +260,7 @@ class VideoPredictionPipeline(CVFPipeline):
         elif masks is not None or ease or loop:
             raise ValueError("masks, ease and loop apply to trajectories or a camera move, and there is none")
         steps = num_inference_steps or self.steps_for(copies)
-        return Request(clips, directions, total, copies, steps, slow_motion, generator, hedge)
+        return Request(clips, directions, total, copies, steps, slow_motion, generator, hedge, keep_speed)
 
     def _begin(self, request: Request) -> Forecast:
         outliner = None
