@@ -193,3 +193,20 @@ def test_a_second_drag_reuses_the_photos_encoding(tiny_sam, monkeypatch):
     for photo, start in ((PHOTO, (60, 70)), (PHOTO.copy(), (150, 30)), (BACKGROUND, (60, 70))):
         pipe(photo, [[start, (90, 90)]], 1)
     assert len(calls) == 2
+
+
+def test_a_narrow_stem_is_drawn_longer_and_its_head_stays_rigid(drag):
+    lollipop = disc(100, 90, 28)
+    lollipop[90:, 92:108] = True
+    last = drag(photo_of(lollipop), [[(100, 90), (120, 50)]], masks=[lollipop])[-1]
+    assert is_skin(last)[50:, 114:126].all()
+    np.testing.assert_array_equal(last[35:65, 105:135], SKIN[75:105, 85:115])
+
+
+@pytest.mark.parametrize("start", [(310, 220), (250, 170), (370, 280)])
+def test_the_bundled_outliner_takes_the_whole_example_flower(animator, start):
+    """Untrained weights take a disc around the point."""
+    flower = read_clip(EXAMPLE_PHOTOS["flower"]).frames[0]
+    petals = (flower[..., 0] > 120) & (np.arange(len(flower)) < 370)[:, None]
+    taken = animator(flower, [[start, (400, 100)]], 1, return_layers=True).objects[0][0]
+    assert (taken & petals).sum() / (taken | petals).sum() > 0.9

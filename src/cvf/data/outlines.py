@@ -20,7 +20,7 @@ from cvf.media import atomic, read_clip, resize, to_tensor
 from cvf.media.reading import existing
 from cvf.media.suffixes import IMAGE_SUFFIXES
 from cvf.models.backbone import standardise
-from cvf.models.segmenter import Masks, Segmenter
+from cvf.models.segmenter import Masks, Segmenter, stability
 
 DETECTOR, DETECTOR_REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 _FORMAT = 1  # part of every key, so raising it retires old labels
@@ -86,7 +86,7 @@ class _Teacher:
                 break
             point = (rng.choice(np.argwhere(~taken)) + 0.5) / size
             found = self.segmenter.at_points(features, point[None, None, ::-1])
-            sound = (found.quality > 0.8) & (found.stability() > 0.85)
+            sound = (found.quality > 0.8) & (stability(found.logits) > 0.85)
             apart = [m for m, good in zip(_at_size(found, size), sound) if good and m[taken].sum() < 0.1 * m.sum()]
             if apart:
                 masks.append(max(apart, key=np.sum))

@@ -25,9 +25,9 @@ IMAGE_SIZE = 512  # half the side that SAM was trained at, for a quarter of the 
 _FEATURE_STRIDES = (4, 8, 16)  # of the three maps that the mask decoder reads
 _REMEMBERED = 4  # photos whose features are kept, at 4 MB each
 _HINT_POINTS = 3
-# The weights in a mask's score, beside 1 for SAM's own estimate. They were fitted on photos that a detector labelled.
-_COMPLETENESS, _STABILITY, _LOG_AREA = 1.0, 1.5, 0.1
-_PINNED, _MISSED = -0.1, -3.0  # for a mask that holds a pin, and for one that does not hold the point
+# The weights in a mask's score, by logistic regression on photos that a detector labelled.
+_OVERLAP, _QUALITY, _STABILITY, _LOG_AREA, _SUPPORT = 2.5, 2.6, 6.0, 3.0, 4.5
+_PINNED, _MISSED = -0.7, -100.0  # for a mask that holds a pin, and for one that does not hold the point
 _LEAST_STABILITY = 0.7  # under one in ten vaguer masks is right, and a ragged cut looks worse than a bend
 _cache_lock = threading.Lock()
 
@@ -38,9 +38,10 @@ class Masks(NamedTuple):
     logits: Tensor  # (M, 128, 128): positive inside
     quality: Tensor  # (M,): SAM's own estimate of each mask's intersection over union with the truth
 
-    def stability(self) -> Tensor:
-        """The share of each mask that survives when its threshold rises from -1 to 1. Vague masks score low."""
-        return (self.logits > 1).sum((1, 2)) / (self.logits > -1).sum((1, 2)).clamp(min=1)
+
+def stability(logits: Tensor) -> Tensor:
+    """The share of each mask that survives when its threshold rises from -1 to 1. Vague masks score low."""
+    return (logits > 1).sum((-2, -1)) / (logits > -1).sum((-2, -1)).clamp(min=1)
 
 
 class Segmenter(nn.Module):
@@ -65,33 +66,23 @@ class Segmenter(nn.Module):
         SAM knows edges, but takes one point for a sleeve as readily as for the person. `hint` has the logits of a
         network that knows wholes and is vague about edges. It adds prompts, and helps to choose among the answers.
         """
-        masks = self._candidates(photo, point, hint)
-        inside, size = (masks.logits > 0).numpy(), np.array(photo.shape[1::-1])
-        believed = torch.from_numpy(cv2.resize(hint, inside.shape[:0:-1])).sigmoid().numpy()
-        columns, rows = (np.vstack([point, pins]) / size * inside.shape[1]).astype(int).clip(0, inside.shape[1] - 1).T
-        holds = inside[:, rows, columns]
-
-        scores = masks.quality.numpy() + _STABILITY * masks.stability().numpy()
-        scores += _COMPLETENESS * (inside * believed).sum((1, 2)) / (believed.sum() + 1)
-        scores += _LOG_AREA * np.log1p(inside.sum((1, 2))) + _PINNED * holds[:, 1:].any(1) + _MISSED * ~holds[:, 0]
-        if masks.stability()[best := int(scores.argmax())] < _LEAST_STABILITY:
-            return None
-        return cv2.resize(masks.logits[best].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
-
-    def _candidates(self, photo: np.ndarray, point: np.ndarray, hint: np.ndarray) -> Masks:
-        """SAM's answers to the point alone, to it with others from deep inside the hint, and to the hint's box."""
         features, size = self.encode(photo), np.array(photo.shape[1::-1])
-        answers = [self.at_points(features, point[None, None] / size)]
         labels = cv2.connectedComponents((hint > 0).view(np.uint8))[1]
         column, row = point.astype(int).clip(0, size - 1)
-        if labels[row, column]:
-            region = (labels == labels[row, column]).view(np.uint8)
+        region = ((labels == labels[row, column]) & (hint > 0)).view(np.uint8)
+        points = _spread_over(region, point) / size if region.any() else point[None] / size
+
+        answers = [self.at_points(features, points[:, None])]  # each point alone
+        if region.any():
             left, top, width, height = cv2.boundingRect(region)
-            answers.append(self.at_points(features, _spread_over(region, point)[None] / size))
-            answers.append(
-                self.in_boxes(features, np.array([[left, top, left + width, top + height]]) / np.tile(size, 2))
-            )
-        return Masks(*map(torch.cat, zip(*answers)))
+            box = np.array([[left, top, left + width, top + height]]) / np.tile(size, 2)
+            answers += [self.at_points(features, points[None]), self.in_boxes(features, box)]
+        masks = Masks(*map(torch.cat, zip(*answers)))
+
+        best = int(_scores(masks, points, pins / size, hint).argmax())
+        if stability(masks.logits[best]) < _LEAST_STABILITY:
+            return None
+        return cv2.resize(masks.logits[best].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
 
     def encode(self, photo: np.ndarray) -> list[Tensor]:
         """The features of a uint8 photo. This is nearly all the work, so the last few photos' are kept."""
@@ -158,6 +149,26 @@ class Segmenter(nn.Module):
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         with _quiet():
             self.sam.save_pretrained(folder)
+
+
+def _scores(masks: Masks, points: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> Tensor:
+    """How likely each mask is to be the whole object at `points[0]`. The first masks answer each point alone."""
+    side = masks.logits.shape[-1]
+    inside = (masks.logits > 0).flatten(1).float()
+    believed, areas = torch.from_numpy(cv2.resize(hint, (side, side))).sigmoid().flatten(), inside.sum(1)
+    columns, rows = torch.from_numpy(np.vstack([points, pins]) * side).long().clamp(0, side - 1).T
+    holds, holds_pins = inside[:, rows * side + columns].tensor_split([len(points)], 1)
+
+    def overlap(others: Tensor) -> Tensor:
+        shared = inside @ others.T
+        return shared / (areas[:, None] + others.sum(1) - shared + 1)
+
+    # One object is found again from any point in it. Two objects together are found from none.
+    found_again = overlap(inside[: 3 * len(points)]).unflatten(1, (-1, 3)).amax(2)
+    support = (found_again * holds).sum(1) / holds.sum(1).clamp(min=1)
+    scores = _OVERLAP * overlap(believed[None])[:, 0] + _QUALITY * masks.quality + _STABILITY * stability(masks.logits)
+    scores += _LOG_AREA * areas.log1p() + _SUPPORT * support
+    return scores + _PINNED * holds_pins.any(1) + _MISSED * (1 - holds[:, 0])
 
 
 def _spread_over(region: np.ndarray, point: np.ndarray) -> np.ndarray:

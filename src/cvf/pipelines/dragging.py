@@ -8,7 +8,7 @@ import torch
 
 from cvf.media import resize, to_tensor
 from cvf.models.interfaces import Animator, Tracks
-from cvf.models.segmenter import Segmenter
+from cvf.models.segmenter import Segmenter, stability
 from cvf.pipelines.direction import Direction
 from cvf.pipelines.results import FRAMES_AT_ONCE
 from cvf.render import Layer, as_pixels
@@ -18,7 +18,9 @@ from cvf.scene.similarity import fit_similarity, to_points
 
 _STILL = 0.05  # pixels: a path that goes less far is a pin
 _FEW_PATHS = 4  # up to this many are taken to be drawn by hand. More are a video's tracks, which the network completes
-_SHORT_MOVE = 0.04  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
+_SHORT_MOVE = 0.06  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
+_LEAST_STABILITY = 0.5  # of the animator's own outline: one in twenty vaguer ones is right
+_CONFIRMING = 3  # tracks, since any two fit a similarity
 _STRAY = 0.3  # of the longest move: a track that differs by less may still be part of the same motion
 _PLAUSIBLE_SCALES = (0.7, 1.4)
 
@@ -36,7 +38,9 @@ class _ModelOutliner:
 
     def __call__(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray | None:
         logits = self.animator.outline(photo, point)
-        return self.segmenter.outline(photo, point, pins, logits) if self.segmenter else logits
+        if self.segmenter:
+            return self.segmenter.outline(photo, point, pins, logits)
+        return logits if stability(torch.from_numpy(logits)) >= _LEAST_STABILITY else None
 
 
 def make_outliner(animator: Animator, segmenter: Segmenter | None) -> Outliner | None:
@@ -116,4 +120,4 @@ def _confirmed(objects: list[DraggedObject], paths: np.ndarray) -> list[DraggedO
 
 def _moves_as_one(paths: np.ndarray) -> bool:
     misses = np.array([fit_similarity(paths[0], now, _PLAUSIBLE_SCALES)(paths[0]) - now for now in paths])
-    return bool(np.abs(misses).max() <= _STRAY * np.abs(paths - paths[0]).max())
+    return paths.shape[1] >= _CONFIRMING and bool(np.abs(misses).max() <= _STRAY * np.abs(paths - paths[0]).max())

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cvf.scene.posing import Pose
+from cvf.scene.posing import Pose, far_apart
 
 _LEAST_CUT = 0.25  # of the root of an object's area: a shorter cut is a toe or a tip, which may leave the edge
 _ANCHORS_A_SIDE = 7
+_NARROW_CUT = 0.6  # in the same measure
+_STRETCHED = 1.5  # times how far an object leaves the edge: the depth of the strip that stretches. The rest stays rigid
 _EDGE_GIVE = 0.6  # 0 would squash a face into a caricature, and 1 would look like a pan
 _NECK = 0.5  # of the body's thickness at the pin: a part that is joined by less than this is a limb
-_BODY_ANCHORS = 8
+_BODY_ANCHORS = 12
 
 
 class Cut(NamedTuple):
@@ -22,10 +24,11 @@ class Cut(NamedTuple):
 
     inward: complex  # the direction from that side into the picture
     points: np.ndarray
+    is_narrow: bool  # a leg, a trunk or a neck, which can be drawn longer and so need not be held
 
 
 def edge_lines(mask: np.ndarray) -> dict[complex, np.ndarray]:
-    """The mask along each side of the picture, by the direction that leads inward. Outlines fray in the last pixel."""
+    """The mask along each side of the picture, by the direction that leads inward."""
     strips = {1: mask[:, :2].T, -1: mask[:, -2:].T, 1j: mask[:2], -1j: mask[-2:]}
     return {inward: strip.max(0) for inward, strip in strips.items()}
 
@@ -36,10 +39,10 @@ def find_cuts(mask: np.ndarray, size: tuple[int, int]) -> list[Cut]:
     ends = {1: (0, height * 1j), -1: (width, height * 1j), 1j: (0, width), -1j: (height * 1j, width)}
     cuts = []
     for inward, line in edge_lines(mask).items():
-        if line.sum() > _LEAST_CUT * np.sqrt(mask.sum()):
+        if (length := line.sum() / np.sqrt(mask.sum())) > _LEAST_CUT:
             along = np.quantile(np.flatnonzero(line) + 0.5, np.linspace(0, 1, _ANCHORS_A_SIDE), method="nearest")
             corner, side = ends[inward]
-            cuts.append(Cut(inward, corner + side * along / len(line)))
+            cuts.append(Cut(inward, corner + side * along / len(line), bool(length < _NARROW_CUT)))
     return cuts
 
 
@@ -56,7 +59,14 @@ def with_still(handles: np.ndarray, anchors: np.ndarray) -> np.ndarray:
 def pose_object(handles: np.ndarray, mask: np.ndarray, size: tuple[int, int]) -> Pose:
     """The pose of the object in `mask`."""
     handles = with_still(handles, _pinned_body(handles, mask, size[1] / mask.shape[1]))
-    return _held_by(find_cuts(mask, size), handles, give=1.0)
+    cuts, free = [cut for cut in find_cuts(mask, size) if not cut.is_narrow], Pose(handles)
+    if not cuts or free.bends:
+        return _held_by(cuts, handles, give=1.0)
+    rigid = _spread_over(mask, size[1] / mask.shape[1])
+    for cut in cuts:
+        leaving = ((free.paths(cut.points) - cut.points) / cut.inward).real.max()
+        rigid = rigid[((rigid - cut.points[0]) / cut.inward).real > _STRETCHED * leaving]
+    return _held_by(cuts, np.hstack([handles, free.paths(rigid)]), give=1.0)
 
 
 def pose_background(handles: np.ndarray, size: tuple[int, int]) -> Pose:
@@ -68,7 +78,7 @@ def _held_by(cuts: list[Cut], handles: np.ndarray, give: float) -> Pose:
     """At `cuts`, a layer makes the share `give` of its move along the edge or out. It never comes in."""
     free, held = Pose(handles), [handles]
     for cut in cuts:
-        moves = give * np.array([free.forward(frame, cut.points) - cut.points for frame in range(len(handles))])
+        moves = give * (free.paths(cut.points) - cut.points)
         held.append(cut.points + moves - (moves / cut.inward).real.clip(min=0) * cut.inward)
     return Pose(np.hstack(held)) if cuts else free
 
@@ -93,7 +103,11 @@ def _pinned_body(handles: np.ndarray, mask: np.ndarray, scale: float) -> np.ndar
         core = labels == labels[row, column]
         from_core = cv2.distanceTransform((~core).astype(np.uint8), cv2.DIST_L2, 3)
         if (from_core[rows[~pinned], columns[~pinned]] > 2 * neck).all():
-            y, x = np.nonzero(core & (depth > depth[row, column] * (1 + _NECK) / 2))
-            picks = np.linspace(0, len(x) - 1, _BODY_ANCHORS).astype(int)
-            anchors.append((x[picks] + 0.5 + 1j * (y[picks] + 0.5)) * scale)
+            anchors.append(_spread_over(core & (depth > depth[row, column] * (1 + _NECK) / 2), scale))
     return np.concatenate(anchors)
+
+
+def _spread_over(mask: np.ndarray, scale: float) -> np.ndarray:
+    y, x = np.nonzero(mask)
+    points = (x + 0.5 + 1j * (y + 0.5)) * scale
+    return points[far_apart(points, _BODY_ANCHORS)]

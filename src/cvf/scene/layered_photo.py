@@ -22,6 +22,7 @@ from cvf.scene.posing import Pose
 from cvf.scene.similarity import Similarity, to_complex, to_points
 
 _HALO = 0.008  # of the long side, around an object: its blurred edge and contact shadow are no part of the background
+_SAMPLING_REACH = 2  # pixels that bicubic sampling reads on each side
 _BEND_CELLS = 48  # along the long side of a layer that bends
 
 
@@ -60,7 +61,7 @@ class LayeredPhoto:
         self._objects = []
         for found in objects:
             cutout, pose = cut_out(photo, found), pose_object(paths[:, found.members], found.mask, size)
-            self._objects.append(_Object(cutout, self._picture(cutout, found, view), pose, found.members))
+            self._objects.append(_Object(cutout, self._picture(cutout, found, pose, view), pose, found.members))
         held = {index for found in objects for index in found.members}
         self.on_background = [index for index in range(paths.shape[1]) if index not in held]
 
@@ -130,23 +131,17 @@ class LayeredPhoto:
     def _tensor(self, field: np.ndarray) -> Tensor:
         return torch.tensor(field, dtype=torch.float32, device=self.device).movedim(2, 0)[None]
 
-    def _picture(self, cutout: Cutout, found: DraggedObject, view: Box) -> _Picture:
-        """The cutout with a clear margin. Where the frame cut it, it is mirrored as far as the camera sees instead."""
-        own, cut = cutout.box, {cut.inward for cut in find_cuts(found.mask, self.size)}
-        mirrored = Box(
-            view.left if 1 in cut else own.left,
-            view.top if 1j in cut else own.top,
-            view.right if -1 in cut else own.right,
-            view.bottom if -1j in cut else own.bottom,
+    def _picture(self, cutout: Cutout, found: DraggedObject, pose: Pose, view: Box) -> _Picture:
+        """The cutout with a clear margin. Where the frame cut it, it is drawn out as far as any frame shows instead."""
+        own, cuts = cutout.box, find_cuts(found.mask, self.size)
+        travel = [np.abs(pose.paths(cut.points) - cut.points).max() for cut in cuts if cut.is_narrow]
+        seen = view.grown(math.ceil(min(max(travel, default=0), max(self.size))))
+        is_cut = [any(cut.inward == inward for cut in cuts) for inward in (1, 1j, -1, -1j)]  # in the order of a box
+        drawn_out = Box(*np.where(is_cut, seen, own).tolist())
+        box = Box(*np.where(is_cut, drawn_out, own.grown(_SAMPLING_REACH)).tolist())
+        pixels = padded(
+            padded(cutout.pixels, own, drawn_out, cv2.BORDER_REPLICATE), drawn_out, box, cv2.BORDER_CONSTANT
         )
-        clear = 2  # pixels that bicubic sampling reaches
-        box = Box(
-            mirrored.left - clear * (1 not in cut),
-            mirrored.top - clear * (1j not in cut),
-            mirrored.right + clear * (-1 not in cut),
-            mirrored.bottom + clear * (-1j not in cut),
-        )
-        pixels = padded(padded(cutout.pixels, own, mirrored, cv2.BORDER_REFLECT), mirrored, box, cv2.BORDER_CONSTANT)
         return _Picture(as_pixels(pixels[None], self.device), box)
 
     def _gap(self) -> np.ndarray:

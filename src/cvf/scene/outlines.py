@@ -26,9 +26,11 @@ SKETCH_SIDE = 512  # outlines are found and compared on a copy of the photo that
 MAX_OBJECTS = 8  # that are looked for; the user's own masks are not counted
 _SURE = 12.0  # the logit of what the user has said
 _GRIP = 0.015  # of the long side: what a point takes along if it just missed its object
+_FRAY = 2
 _SEE_THROUGH = 0.65  # the odds, by colour, above which a hole in an outline shows the background
 # Shares of the photo's area, its perimeter, its top edge and one side. Subjects are mostly cut off at the bottom.
 _BACKDROP_AREA, _BACKDROP_EDGE, _BACKDROP_TOP, _BACKDROP_SIDES = 0.65, 0.25, 0.25, 0.35
+_BACKDROP_BAND = 0.1  # of both sides at once, as a road or a lake has
 
 
 @dataclass
@@ -101,14 +103,36 @@ def find_objects(
     for found in objects:
         found.members += [index for index in np.flatnonzero(found.mask[rows, columns]).tolist() if index not in taken]
         taken.update(found.members)
-    return _by_depth(objects)
+    return _by_depth([_gripped(found, rows[found.members], columns[found.members]) for found in objects])
+
+
+def _gripped(found: DraggedObject, rows: np.ndarray, columns: np.ndarray) -> DraggedObject:
+    """`found`, made certain to hold the points that start on its edge, as it does the first."""
+    if found.given is not None or len(rows) > MAX_OBJECTS:
+        return found
+    logits = found.logits.copy()
+    for row, column in zip(rows, columns):
+        _take_hold(logits, row, column)
+    return DraggedObject(logits, found.members)
+
+
+def _take_hold(logits: np.ndarray, row: int, column: int) -> None:
+    if (logits[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] <= 1).any():
+        cv2.circle(logits, (int(column), int(row)), _grip(logits), _SURE, -1)
+
+
+def _grip(sketch: np.ndarray) -> int:
+    return max(2, round(_GRIP * max(sketch.shape[:2])))
 
 
 def _tidied(sketch: np.ndarray, logits: np.ndarray, row: int, column: int) -> np.ndarray:
     """The outline without specks and false holes, and certain to hold the point that it was asked about."""
-    logits, grip = logits.copy(), max(2, round(_GRIP * max(logits.shape)))
-    if (logits[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] <= 0).any():
-        cv2.circle(logits, (int(column), int(row)), grip, _SURE, -1)
+    logits, grip = logits.copy(), _grip(sketch)
+    _take_hold(logits, row, column)
+
+    # An outline frays in the last pixels before the frame's edge.
+    if min(logits.shape) > 4 * _FRAY:
+        logits = np.maximum(logits, np.pad(logits[_FRAY:-_FRAY, _FRAY:-_FRAY], _FRAY, "edge"))
 
     # Pieces that are a grip apart count as one: a thin leg is often broken, and a strap cuts a body in two.
     inside = logits > 0
@@ -143,7 +167,7 @@ def _is_backdrop(mask: np.ndarray) -> bool:
         or np.concatenate(list(lines.values())).mean() > _BACKDROP_EDGE
         or top.mean() > _BACKDROP_TOP
         or left.mean() + right.mean() > _BACKDROP_SIDES
-        or (left.any() and right.any())
+        or min(left.mean(), right.mean()) > _BACKDROP_BAND
     )
 
 

@@ -28,7 +28,7 @@ class Pose:
     """
 
     def __init__(self, handles: np.ndarray) -> None:
-        self.handles = handles = handles[:, _far_apart(handles[0], _MAX_HANDLES)]
+        self.handles = handles = handles[:, far_apart(handles[0], _MAX_HANDLES)]
         self.similarities = self._fit(_SCALES)
         if self._misses().max() > max(_EXACT, _ROUGHLY * np.abs(handles - handles[0]).max()):
             self.similarities = self._fit(_RIGID)
@@ -43,6 +43,10 @@ class Pose:
         if self.bends:
             z = _bend(z, self.handles[0], self._unposed(frame), self.bend_steps)
         return self.similarities[frame](z)
+
+    def paths(self, z: np.ndarray) -> np.ndarray:
+        """The same for every frame: `(T + 1, len(z))`."""
+        return np.array([self.forward(frame, z) for frame in range(len(self.handles))])
 
     def backward(self, frame: int, z: np.ndarray) -> np.ndarray:
         """Which of the layer's positions are at `z` in `frame`."""
@@ -86,7 +90,7 @@ def _bend(z: np.ndarray, starts: np.ndarray, ends: np.ndarray, steps: int) -> np
     return points.reshape(z.shape)
 
 
-def _far_apart(points: np.ndarray, count: int) -> list[int]:
+def far_apart(points: np.ndarray, count: int) -> list[int]:
     """Up to `count` of `points` that spread over them all, with no two in one place."""
     chosen, distances = [0], np.abs(points - points[0])
     while len(chosen) < count and distances.max() > 0.5:
