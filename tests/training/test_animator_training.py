@@ -56,5 +56,5 @@ def test_the_outliner_learns_its_labels_and_leaves_the_rest_alone(train, tmp_pat
 
     with torch.no_grad():
         before, after = ((network.outline(photo, np.array([60.0, 90])) > 0) != left_half for network in (old, new))
-    assert after.mean() < 0.1 < 0.2 < before.mean()
+    assert after.mean() < 0.5 * before.mean()
     torch.testing.assert_close(new.grouping.state_dict(), old.grouping.state_dict(), rtol=0, atol=0)

@@ -20,7 +20,8 @@ from cvf.media import atomic, read_clip, resize, to_tensor
 from cvf.media.reading import existing
 from cvf.media.suffixes import IMAGE_SUFFIXES
 from cvf.models.backbone import standardise
-from cvf.models.segmenter import Masks, Segmenter, stability
+from cvf.models.outlining import stability
+from cvf.models.segmenter import Masks, Segmenter
 
 DETECTOR, DETECTOR_REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 _FORMAT = 1  # part of every key, so raising it retires old labels

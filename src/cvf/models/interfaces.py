@@ -111,8 +111,8 @@ class Tracks(NamedTuple):
 class Animator(Protocol):
     finds_objects: bool  # if not, it has no `outline`, and its own warp and paint draw everything
 
-    def outline(self, photo: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Logits, at the uint8 `photo`'s size, of the object at `point` `(x, y)`."""
+    def outline(self, photo: np.ndarray, point: np.ndarray, decide: bool = True) -> np.ndarray:
+        """Logits, at the uint8 `photo`'s size, of the object at `point` `(x, y)`. Unless `decide`, they may hedge."""
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which it reads a photo of `height x width`."""

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from cvf.hardware import has_bfloat16
 from cvf.media import resize, to_tensor
 from cvf.models.backbone import standardise
+from cvf.models.outlining import region_at, spread_over, stability
 
 if TYPE_CHECKING:
     from transformers import Sam2Model
@@ -37,11 +38,6 @@ class Masks(NamedTuple):
 
     logits: Tensor  # (M, 128, 128): positive inside
     quality: Tensor  # (M,): SAM's own estimate of each mask's intersection over union with the truth
-
-
-def stability(logits: Tensor) -> Tensor:
-    """The share of each mask that survives when its threshold rises from -1 to 1. Vague masks score low."""
-    return (logits > 1).sum((-2, -1)) / (logits > -1).sum((-2, -1)).clamp(min=1)
 
 
 class Segmenter(nn.Module):
@@ -67,10 +63,8 @@ class Segmenter(nn.Module):
         network that knows wholes and is vague about edges. It adds prompts, and helps to choose among the answers.
         """
         features, size = self.encode(photo), np.array(photo.shape[1::-1])
-        labels = cv2.connectedComponents((hint > 0).view(np.uint8))[1]
-        column, row = point.astype(int).clip(0, size - 1)
-        region = ((labels == labels[row, column]) & (hint > 0)).view(np.uint8)
-        points = _spread_over(region, point) / size if region.any() else point[None] / size
+        region = region_at(hint > 0, point)
+        points = spread_over(region, point, _HINT_POINTS) / size
 
         answers = [self.at_points(features, points[:, None])]  # each point alone
         if region.any():
@@ -169,15 +163,6 @@ def _scores(masks: Masks, points: np.ndarray, pins: np.ndarray, hint: np.ndarray
     scores = _OVERLAP * overlap(believed[None])[:, 0] + _QUALITY * masks.quality + _STABILITY * stability(masks.logits)
     scores += _LOG_AREA * areas.log1p() + _SUPPORT * support
     return scores + _PINNED * holds_pins.any(1) + _MISSED * (1 - holds[:, 0])
-
-
-def _spread_over(region: np.ndarray, point: np.ndarray) -> np.ndarray:
-    """`point`, and others that lie deep in `region` and far from one another."""
-    depth = cv2.distanceTransform(np.pad(region, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    deep, points = np.argwhere(depth >= 0.4 * depth.max())[:, ::-1] + 0.5, [point]
-    for _ in range(_HINT_POINTS):
-        points.append(deep[np.min([np.hypot(*(deep - other).T) for other in points], 0).argmax()])
-    return np.array(points)
 
 
 @contextmanager

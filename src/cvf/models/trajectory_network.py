@@ -16,6 +16,7 @@ from cvf.models.backbone import Backbone
 from cvf.models.blocks import Head, read_old_names
 from cvf.models.grouping import STRIDE, Grouping, lone_drags
 from cvf.models.interfaces import Tracks
+from cvf.models.outlining import region_at, spread_over, stability
 from cvf.models.painter import Painter
 from cvf.motion import cell_centres, sample_points, working_size
 from cvf.render import Box, WarpAndPaint
@@ -26,6 +27,9 @@ _LOG_ERROR = -1.5  # of an untrained network
 _CAMERA_UNIT = 128.0  # working pixels, about the picture's radius
 _CAMERA_RIDGE = (0.03, 0.03, 0.003)  # few tracks give a shift, not a shear
 _SOFTENING = 0.5  # of the painter's thin paint: enough to hide the flow's errors, too little to look blurred
+_VAGUE = 0.7  # an outline less stable than this is asked for again, from other points that may be on the object
+_POSSIBLE = -2.0  # the logit of such a point
+_OTHER_POINTS = 3
 _CLOSE_UP_MARGIN = 0.3  # of an object's longer side, on each side of it
 _CLOSE_UP_WEIGHT = 0.65  # of the second look at an object, against the first
 
@@ -83,17 +87,19 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return working_size(height, width, self.config.working_pixels)
 
-    def outline(self, photo: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Look at the whole photo, and then again at the surroundings of what that found."""
+    def outline(self, photo: np.ndarray, point: np.ndarray, decide: bool = True) -> np.ndarray:
+        """Look at the whole photo, and then again at the surroundings of what that found.
+
+        A point on a detail, such as an eye, leaves the network torn between the part and the whole. With `decide`, it
+        then takes the clearest outline that other points nearby give. Without, the logits stay honest odds.
+        """
         whole = Box.whole(photo.shape)
-        logits = self._look(photo, point, whole)
-        labels = cv2.connectedComponents((logits > 0).view(np.uint8))[1]
-        column, row = point.astype(int).clip(0, (whole.right - 1, whole.bottom - 1))
-        left, top, width, height = cv2.boundingRect((labels == labels[row, column]).view(np.uint8))
+        logits, point = self._look(photo, point, whole, decide)
+        left, top, width, height = cv2.boundingRect(region_at(logits > 0, point))
         margin = round(_CLOSE_UP_MARGIN * max(width, height, max(whole.size) / 4))
         box = Box(left, top, left + width, top + height).grown(margin).inside(whole)
-        if box != whole:
-            logits[box.slices] += _CLOSE_UP_WEIGHT * (self._look(photo, point, box) - logits[box.slices])
+        if width and box != whole:
+            logits[box.slices] += _CLOSE_UP_WEIGHT * (self._look(photo, point, box, decide)[0] - logits[box.slices])
         return logits
 
     def prepare(self, image: Tensor, tracks: Tracks) -> Rig:
@@ -133,14 +139,25 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
         error = self.expected_error(rig, moves).flatten(0, 1).detach()
         return self.painter(thumbnail, displacement, depth, error, cover_holes=True, softening=softening)
 
-    def _look(self, photo: np.ndarray, point: np.ndarray, box: Box) -> np.ndarray:
-        """The logits of the object at `point`, from and for the part of the photo in `box`."""
+    def _look(self, photo: np.ndarray, point: np.ndarray, box: Box, decide: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The logits of the object at `point`, within `box`, and the point that gave them."""
         size = self.working_size(*box.size)
         features = self.backbone(to_tensor(resize(photo[box.slices], size)[None], self.device))
-        start = (point - box.origin) * np.divide(size, box.size)[::-1]
-        drag = lone_drags(torch.tensor(start[None], dtype=torch.float32, device=self.device))
-        logits = (self.outliner or self.grouping)(features, drag).outline()
-        return cv2.resize(logits[0].cpu().numpy(), box.size[::-1])
+        to_cells = np.divide(size, box.size)[::-1] / STRIDE
+
+        def ask(cells: np.ndarray) -> Tensor:
+            drags = lone_drags(torch.tensor(STRIDE * cells, dtype=torch.float32, device=self.device))
+            shared = [level.expand(len(cells), -1, -1, -1) for level in features]
+            return (self.outliner or self.grouping)(shared, drags).outline().cpu()
+
+        cells = (point[None] - box.origin) * to_cells
+        logits, best = ask(cells), 0
+        if decide and stability(logits[0]) < _VAGUE:
+            cells = spread_over(region_at(logits[0].numpy() > _POSSIBLE, cells[0]), cells[0], _OTHER_POINTS)
+            logits = ask(cells)
+            holds = sample_points(logits[None], torch.tensor(cells[None, :1], dtype=torch.float32), 1)[0, 0] > 0
+            best = int((stability(logits) * holds).argmax())
+        return cv2.resize(logits[best].numpy(), box.size[::-1]), cells[best] / to_cells + box.origin
 
 
 def _affine_weights(starts: Tensor, votes: Tensor, like: Tensor) -> Tensor:

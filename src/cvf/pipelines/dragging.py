@@ -8,7 +8,8 @@ import torch
 
 from cvf.media import resize, to_tensor
 from cvf.models.interfaces import Animator, Tracks
-from cvf.models.segmenter import Segmenter, stability
+from cvf.models.outlining import stability
+from cvf.models.segmenter import Segmenter
 from cvf.pipelines.direction import Direction
 from cvf.pipelines.results import FRAMES_AT_ONCE
 from cvf.render import Layer, as_pixels
@@ -37,9 +38,9 @@ class _ModelOutliner:
         return self.segmenter is not None
 
     def __call__(self, photo: np.ndarray, point: np.ndarray, pins: np.ndarray) -> np.ndarray | None:
-        logits = self.animator.outline(photo, point)
         if self.segmenter:
-            return self.segmenter.outline(photo, point, pins, logits)
+            return self.segmenter.outline(photo, point, pins, self.animator.outline(photo, point, decide=False))
+        logits = self.animator.outline(photo, point)
         return logits if stability(torch.from_numpy(logits)) >= _LEAST_STABILITY else None
 
 
