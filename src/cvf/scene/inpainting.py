@@ -33,12 +33,15 @@ _TURNS = 3
 _NEIGHBOURS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 
 
-def inpaint(photo: np.ndarray, gap: np.ndarray, avoid: np.ndarray | None = None, guided: bool = False) -> None:
+def inpaint(
+    photo: np.ndarray, gap: np.ndarray, avoid: np.ndarray | None = None, guided: bool = False, coarseness: float = 1.0
+) -> None:
     """Fill the uint8 `photo` in place, where the uint8 `gap` is not 0.
 
     Args:
         avoid: Nothing is copied from where this is not 0.
         guided: The gap holds a rough guess already, whose colours the fill should follow.
+        coarseness: Search on a copy that is this many times smaller, which is faster.
     """
     left, top, width, height = cv2.boundingRect(gap)
     if not width:
@@ -46,7 +49,7 @@ def inpaint(photo: np.ndarray, gap: np.ndarray, avoid: np.ndarray | None = None,
     context = max(width, height) * 2 // 3 + 4 * _PATCH
     region = Box(left, top, left + width, top + height).grown(context).inside(Box.whole(gap.shape))
     photo, gap = photo[region.slices], cv2.compare(gap[region.slices], 0, cv2.CMP_GT)
-    shrink = max(1.0, math.sqrt(gap.size / _FINEST_PIXELS), math.sqrt(cv2.countNonZero(gap) / _FINEST_GAP))
+    shrink = coarseness * max(1.0, math.sqrt(gap.size / _FINEST_PIXELS), math.sqrt(cv2.countNonZero(gap) / _FINEST_GAP))
     size = (max(1, round(gap.shape[0] / shrink)), max(1, round(gap.shape[1] / shrink)))
 
     avoided = np.zeros(size, bool) if avoid is None else _any_within(avoid[region.slices], size)

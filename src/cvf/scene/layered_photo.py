@@ -22,6 +22,7 @@ from cvf.scene.posing import Pose
 from cvf.scene.similarity import Similarity, to_complex, to_points
 
 _HALO = 0.008  # of the long side, around an object: its blurred edge and contact shadow are no part of the background
+_GIVEN_HALO = 0.004  # the user's own outline needs no allowance for error
 _SAMPLING_REACH = 2  # pixels that bicubic sampling reads on each side
 _BEND_CELLS = 48  # along the long side of a layer that bends
 
@@ -37,6 +38,7 @@ class _Object(NamedTuple):
     picture: _Picture
     pose: Pose
     members: list[int]
+    halo: int
 
 
 class LayeredPhoto:
@@ -61,7 +63,8 @@ class LayeredPhoto:
         self._objects = []
         for found in objects:
             cutout, pose = cut_out(photo, found), pose_object(paths[:, found.members], found.mask, size)
-            self._objects.append(_Object(cutout, self._picture(cutout, found, pose, view), pose, found.members))
+            halo = max(2, round(max(size) * (_HALO if found.given is None else _GIVEN_HALO)))
+            self._objects.append(_Object(cutout, self._picture(cutout, found, pose, view), pose, found.members, halo))
         held = {index for found in objects for index in found.members}
         self.on_background = [index for index in range(paths.shape[1]) if index not in held]
 
@@ -146,9 +149,9 @@ class LayeredPhoto:
 
     def _gap(self) -> np.ndarray:
         """uint8 `(H, W)`: 255 where the objects hid the background."""
-        gap, halo = np.zeros(self.size, np.uint8), max(2, round(_HALO * max(self.size)))
+        gap = np.zeros(self.size, np.uint8)
         for held in self._objects:
-            own = held.cutout.box
+            own, halo = held.cutout.box, held.halo
             box = own.grown(halo).inside(Box.whole(self.size))
             outside = cv2.compare(padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT), 16, cv2.CMP_LT)
             gap[box.slices] |= cv2.compare(cv2.distanceTransform(outside, cv2.DIST_L2, 3), halo, cv2.CMP_LE)
