@@ -26,11 +26,14 @@ _LEAST_CELLS, _MAX_THINGS = 4, 4
 _MAX_SHARE = 0.6  # of the frame, for one thing
 _COHERENCE = 1.0  # a thing's speed against the background, over the spread of speeds within it
 _CLARITY, _CLARITY_IF_FOLLOWED = 0.65, 0.37  # that a thing's outline must have
-_FOLLOWED_SPEED = 1.0
-_NOISE_LEVELS = 1.0
+_FOLLOWED_SPEED = 1.0  # pixels a frame against the background: a slower thing may be part of a large subject
+_NOISE_LEVELS = 1.0  # a mean difference that noise alone leaves
 _FLOW_ADVANTAGE = 1.3  # optical flow is free to fit noise, so it must explain a cell this much better than the camera
 _BLEED = 3  # cells around a thing or an overlay, into which optical flow carries its motion
-_WOBBLE, _SLACK = (0.06, 0.2), (0.15, 0.4)  # from wholly steady to not at all; see `_steadiness`
+# From wholly steady to not at all. On real clips, constant velocity beats the network only under a wobble of 0.2.
+_WOBBLE = (0.06, 0.2)  # how far a layer's path strays from a straight one, in frames' worth of its motion
+_SLACK = (0.15, 0.4)  # how far its pixels stray from that path, over the root of its speed, which blurs them
+_SPEED_FLOOR = 0.1  # pixels a frame, so that a layer at rest can be steady too
 
 
 class Thing(NamedTuple):
@@ -51,7 +54,7 @@ class _Candidate(NamedTuple):
 
 class Layout(NamedTuple):
     camera: Affine
-    things: list[Thing]  # from the furthest to the nearest
+    things: list[Thing]  # the largest first, and so the furthest
     background: np.ndarray  # bool, by cell: where the motion is the background's own
     travelled: np.ndarray  # (n, h/4, w/4, 2): each cell's offset in each earlier frame
     course: np.ndarray  # (h/4, w/4, 2): the constant velocity that best fits each cell's layer, forward in time
@@ -185,8 +188,8 @@ def _steadiness(past: Past, motion: Affine, points: np.ndarray) -> float:
         return 0.0
     offsets, steady = motion.offsets(points), motion.steady().offsets(points)
     speed = np.sqrt(np.square(steady[0]).sum(1).mean())
-    wobble = np.sqrt(np.square(offsets - steady).sum(2).mean()) / (speed + 0.1)
-    slack = np.quantile(past.misses(motion, points), 0.7) / (speed + 0.1) ** 0.5
+    wobble = np.sqrt(np.square(offsets - steady).sum(2).mean()) / (speed + _SPEED_FLOOR)
+    slack = np.quantile(past.misses(motion, points), 0.7) / (speed + _SPEED_FLOOR) ** 0.5
     return float(np.interp(wobble, _WOBBLE, (1, 0)) * np.interp(slack, _SLACK, (1, 0)))
 
 

@@ -86,8 +86,9 @@ class Forecast:
     @torch.inference_mode()
     def __init__(self, request: Request, predictor: Predictor, outliner: Outliner | None) -> None:
         self.request, self.autoencoder = request, predictor.autoencoder
-        device, memories, self.scenes, self.drawings = predictor.device, [], [], []
-        velocities = []
+        self.scenes: list[Any] = []
+        self.drawings: list[Drawing] = []
+        device, memories, velocities = predictor.device, [], []
         for index, clip in enumerate(request.clips):
             observer = predictor.observer(clip.frames[-1])
             for frame in clip.frames:
