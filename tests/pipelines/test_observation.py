@@ -5,8 +5,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import pytest
-from footage_helpers import SIZE, edges, graphic, panning, psnr_where, shift_between
+from footage_helpers import SIZE, edges, gliding, graphic, panning, psnr_where, shift_between
 from helpers import pan, psnr, texture
+
+from cvf.motion.masks import grown
 
 
 def predicted(predictor, context, count, **options):
@@ -71,6 +73,16 @@ def test_black_bars_stay_as_they_are(predictor, top, bottom, subtitle):
     np.testing.assert_array_equal(np.delete(made, picture, 0), np.delete(video[-1], picture, 0))
     assert made[picture].mean(-1).min() > 25
     assert psnr(made[picture][:64], video[-1, picture][24:88]) > 28
+
+
+def test_a_followed_subject_can_be_steered_away_under_a_caption_that_stays(predictor):
+    video, alphas = gliding(range(5), velocity=(0, 0), pan=(2, 0))
+    (picture, caption), subject = graphic("caption"), alphas[-1] > 0.5
+    video[:, caption] = picture[caption]
+    made = predicted(predictor, video, 6, trajectories=[[(80, 76), (150, 56)]], masks=[subject])[-1]
+    assert made[grown(subject, -3)].mean() < 100
+    assert psnr(made[46:66, 140:160].copy(), video[-1, 66:86, 70:90]) > 30
+    assert psnr_where(made, video[-1], caption) > 35
 
 
 def test_hedged_paint_takes_no_black_from_the_bars(predictor):

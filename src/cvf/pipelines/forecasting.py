@@ -18,7 +18,7 @@ from cvf.pipelines.drawing import Drawing
 from cvf.pipelines.observation import Observation, Observer
 from cvf.pipelines.results import Tensors
 from cvf.pipelines.rollout import rollout
-from cvf.pipelines.steering import Steering
+from cvf.pipelines.steering import Steering, held_pixels
 from cvf.render import as_pixels
 from cvf.scene import Outliner
 from cvf.scheduler import CVFScheduler
@@ -93,12 +93,13 @@ class Forecast:
             observer = predictor.observer(clip.frames[-1])
             for frame in clip.frames:
                 observer.add(frame)
-            seen = observer.observe(REACH)
+            direction = request.directions[index] if request.directions else None
+            seen = observer.observe(REACH, held_pixels(direction, observer.size) if direction else None)
             context, scene = predictor.encode(seen)
             if request.keep_speed and seen.footage:
                 recent = context.latents[:, -2:]  # two steps, since one is noisy
                 velocities.append(_repeated(recent.sum(1) / max(recent.shape[1], 1), request.copies))
-            steering = Steering(seen.last, scene, request.directions[index], outliner) if request.directions else None
+            steering = Steering(seen.last, scene, direction, outliner) if direction else None
             memories.append(_repeated(predictor.denoiser.begin(context), request.copies))
             self.scenes.append(_repeated(scene, request.copies))
             self.drawings.append(

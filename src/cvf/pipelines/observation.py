@@ -19,6 +19,7 @@ from cvf.render import Box, Layer, as_pixels
 from cvf.scene.layered_clip import Footage
 from cvf.scene.uncovering import uncover
 
+_PIECE_GAP = 0.02  # of the long side: parts of an overlay within twice this are one piece
 _GREY_LEVELS = 2  # by which the channels of grey footage may differ, after a conversion or two
 
 
@@ -46,6 +47,13 @@ def history_frames(autoencoder: Autoencoder, context_frames: int) -> int:
     return max(context_frames, CADENCE_FRAMES) if autoencoder.predicts_motion else context_frames
 
 
+def _released(overlay: np.ndarray, held: np.ndarray) -> np.ndarray | None:
+    """`overlay` without the pieces that touch `held`. A subject that the camera follows exactly is such a piece."""
+    labels = cv2.connectedComponents(grown(overlay, round(_PIECE_GAP * max(overlay.shape))).view(np.uint8))[1]
+    kept = overlay & ~np.isin(labels, np.unique(labels[held]))
+    return kept if kept.any() else None
+
+
 class Observer:
     """Is shown frames of one size in turn. It keeps the last few of their last shot, and the flows between them."""
 
@@ -64,8 +72,11 @@ class Observer:
         self._shot.append(_Frame(self._count, frame, small))
         self._count += 1
 
-    def observe(self, reach: int) -> Observation:
-        """For a future of `reach` frames. A short one needs fewer layers, and less that is made up behind them."""
+    def observe(self, reach: int, held: np.ndarray | None = None) -> Observation:
+        """For a future of `reach` frames. A short one needs fewer layers, and less that is made up behind them.
+
+        `held` is a bool mask `(H, W)` on what will be steered, and so is not fixed to the screen.
+        """
         if not self._measures:
             return Observation(np.stack([frame.small for frame in self._shot]), self._shot[-1].full, [])
         cadence = find_cadence([frame.small for frame in self._shot])
@@ -79,6 +90,8 @@ class Observer:
             past, travelled = Past(context), follow_back(self._backward_flows(shown))
             camera = fit_camera(past, travelled, visible)
             overlay = find_overlay(frames, camera.matrices(self._zoom), (rows, columns))
+            if overlay is not None and held is not None:
+                overlay = _released(overlay, held)
             if overlay is not None:
                 visible &= shares(overlay, self._working_size) == 0
             layout = find_layout(past, travelled, camera, visible, reach * cadence.pace)

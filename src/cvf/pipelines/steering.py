@@ -29,6 +29,14 @@ def default_animator(device: torch.device) -> Animator:
     return bundled_animator().to(device)
 
 
+def held_pixels(direction: Direction, size: tuple[int, int]) -> np.ndarray:
+    """The bool mask of where the paths start, and of the objects that were outlined for them."""
+    held = np.any([np.zeros(size, bool), *(mask for mask in direction.masks if mask is not None)], 0)
+    columns, rows = to_points(direction.paths[0]).astype(int).clip(0, np.subtract(size[::-1], 1)).T
+    held[rows, columns] = True
+    return held
+
+
 class Steering:
     """For the futures of one clip, whose scenes start as `scene`."""
 

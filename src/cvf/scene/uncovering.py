@@ -16,6 +16,7 @@ _RIM = 0.012  # of the long side: the band around a gap on which an earlier fram
 _RIM_LEVELS = 6  # by which it may differ there on average
 _THIN = 0.012  # of the long side: half the width of a gap that has no room for texture
 _SMOOTH_REVEAL = 16  # working pixels: a strip that is never wider can do without texture, which takes longer
+_COARSENESS = 2.0  # of the search for texture. It halves the time, and behind a moving thing the result looks the same
 _SMOOTH_PIXELS = 20_000  # a smooth fill is made no larger than this
 
 
@@ -46,7 +47,7 @@ def uncover(picture: np.ndarray, gap: np.ndarray, earlier: Iterable[Earlier], re
     if reveal > _SMOOTH_REVEAL and grown(left, -round(_THIN * max(gap.shape)) - 1).any():
         whole = np.zeros(gap.shape, np.uint8)
         whole[region] = left
-        inpaint(picture, whole)
+        inpaint(picture, whole, coarseness=_COARSENESS)
     elif left.any():
         cv2.copyTo(_smooth(target, ~left), left.view(np.uint8), target)
 
