@@ -8,6 +8,7 @@ from PIL import Image
 
 from cvf.cli import main
 from cvf.media import read_clip
+from cvf.trajectories import parse_drag
 
 
 def run(command):
@@ -146,3 +147,33 @@ def test_a_folder_of_photos_is_animated_with_one_model(tmp_path, monkeypatch, an
     made = {path.name: read_clip(path).frames.shape[1:3] for path in (tmp_path / "out").iterdir()}
     assert made == {"1.jpg.gif": (48, 64), "1.png.gif": (96, 64), "2.gif": (64, 64)}
     assert len(loads) == 1
+
+
+@pytest.mark.parametrize("drags", [["40,40:60,40"], ["100,80", "40,40:60,40", "45,50:65,50"]])
+def test_animate_takes_masks_a_camera_and_timing(animator, drags):
+    mask = np.zeros((96, 128), bool)
+    mask[30:60, 30:55] = True
+    Image.fromarray(mask).save("mask.png")
+    options = "--mask mask.png --pan -8,4 --zoom 1.1 --roll -3 --ease --loop --frames 4 --model cvf-drag-small"
+    run(f"animate photo.png -o frames {options} " + " ".join(f"--drag {drag}" for drag in drags))
+    paths = [parse_drag(drag) for drag in drags]
+    expected = animator(
+        "photo.png",
+        paths,
+        4,
+        masks=[mask if len(path) > 1 else None for path in paths],
+        camera={"pan": (-8, 4), "zoom": 1.1, "roll": -3},
+        ease=True,
+        loop=True,
+        output_type="uint8",
+    )
+    np.testing.assert_array_equal(read_clip("frames").frames, expected.frames[0])
+
+
+def test_without_a_network_the_commands_say_so_and_use_the_small_model(tmp_path):
+    script = """from cvf.cli import main
+main("animate photo.png --drag 40,40:60,40 -o a.mp4 --frames 2 -q".split())
+main("predict clip.mp4 --drag 40,40:60,40 -o b.mp4 --frames 2 -q".split())"""
+    lines = python("-c", script, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "hub")).stderr.splitlines()
+    assert len(lines) == 2 and all("cvf-drag-small is used" in line for line in lines)
+    assert len(decode("a.mp4")[0]) == len(decode("b.mp4")[0]) == 2

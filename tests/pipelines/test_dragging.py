@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 from helpers import follow, pan, psnr, texture
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from cvf import CVFPipeline
@@ -210,3 +212,14 @@ def test_the_bundled_outliner_takes_the_whole_example_flower(animator, start):
     petals = (flower[..., 0] > 120) & (np.arange(len(flower)) < 370)[:, None]
     taken = animator(flower, [[start, (400, 100)]], 1, return_layers=True).objects[0][0]
     assert (taken & petals).sum() / (taken | petals).sum() > 0.9
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.floats(0.7, 3), st.data())
+def test_any_mask_takes_any_paths_and_camera(animator, height, width, zoom, data):
+    rows, columns = (sorted(data.draw(st.tuples(*[st.integers(0, side - 1)] * 2))) for side in (height, width))
+    mask = np.zeros((height, width), bool)
+    mask[rows[0] : rows[1] + 1, columns[0] : columns[1] + 1] = True
+    start, rest = st.tuples(st.integers(*columns), st.integers(*rows)), st.tuples(*[st.floats(-1e4, 1e4)] * 2)
+    paths = data.draw(st.lists(st.tuples(start) | st.tuples(start, rest), min_size=1, max_size=6))
+    out = animator(texture(height, width), paths, 2, masks=mask, camera={"zoom": zoom}, return_layers=True)
+    assert np.abs(out.mask * out.warped + (1 - out.mask) * out.hallucination - out.frames).mean() < 0.02

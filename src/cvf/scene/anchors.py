@@ -13,6 +13,7 @@ from cvf.scene.posing import Pose, far_apart
 _LEAST_CUT = 0.25  # of the root of an object's area: a shorter cut is a toe or a tip, which may leave the edge
 _ANCHORS_A_SIDE = 7
 _NARROW_CUT = 0.6  # in the same measure
+_NEAR_EDGE = 0.03  # of the short side: beside a cut, what ends this near the edge is cut too, as by a table's rim
 _STRETCHED = 1.5  # times how far an object leaves the edge: the depth of the strip that stretches. The rest stays rigid
 _EDGE_GIVE = 0.6  # 0 would squash a face into a caricature, and 1 would look like a pan
 _NECK = 0.5  # of the body's thickness at the pin: a part that is joined by less than this is a limb
@@ -27,9 +28,9 @@ class Cut(NamedTuple):
     is_narrow: bool  # a leg, a trunk or a neck, which can be drawn longer and so need not be held
 
 
-def edge_lines(mask: np.ndarray) -> dict[complex, np.ndarray]:
-    """The mask along each side of the picture, by the direction that leads inward."""
-    strips = {1: mask[:, :2].T, -1: mask[:, -2:].T, 1j: mask[:2], -1j: mask[-2:]}
+def edge_lines(mask: np.ndarray, depth: int = 2) -> dict[complex, np.ndarray]:
+    """The mask within `depth` pixels of each side of the picture, by the direction that leads inward."""
+    strips = {1: mask[:, :depth].T, -1: mask[:, -depth:].T, 1j: mask[:depth], -1j: mask[-depth:]}
     return {inward: strip.max(0) for inward, strip in strips.items()}
 
 
@@ -37,12 +38,12 @@ def find_cuts(mask: np.ndarray, size: tuple[int, int]) -> list[Cut]:
     """The sides of a photo of `size` past which the object in `mask` goes on."""
     height, width = size
     ends = {1: (0, height * 1j), -1: (width, height * 1j), 1j: (0, width), -1j: (height * 1j, width)}
-    cuts = []
-    for inward, line in edge_lines(mask).items():
-        if (length := line.sum() / np.sqrt(mask.sum())) > _LEAST_CUT:
+    cuts, touching, extent = [], edge_lines(mask), np.sqrt(mask.sum())
+    for inward, line in edge_lines(mask, max(2, round(_NEAR_EDGE * min(mask.shape)))).items():
+        if touching[inward].sum() > _LEAST_CUT * extent:
             along = np.quantile(np.flatnonzero(line) + 0.5, np.linspace(0, 1, _ANCHORS_A_SIDE), method="nearest")
             corner, side = ends[inward]
-            cuts.append(Cut(inward, corner + side * along / len(line), bool(length < _NARROW_CUT)))
+            cuts.append(Cut(inward, corner + side * along / len(line), bool(line.sum() < _NARROW_CUT * extent)))
     return cuts
 
 

@@ -48,7 +48,7 @@ def inpaint(
         return
     context = max(width, height) * 2 // 3 + 4 * _PATCH
     region = Box(left, top, left + width, top + height).grown(context).inside(Box.whole(gap.shape))
-    photo, gap = photo[region.slices], cv2.compare(gap[region.slices], 0, cv2.CMP_GT)
+    photo, gap = photo[region.slices], (gap[region.slices] > 0) * np.uint8(255)
     shrink = coarseness * max(1.0, math.sqrt(gap.size / _FINEST_PIXELS), math.sqrt(cv2.countNonZero(gap) / _FINEST_GAP))
     size = (max(1, round(gap.shape[0] / shrink)), max(1, round(gap.shape[1] / shrink)))
 

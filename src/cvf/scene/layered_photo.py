@@ -23,6 +23,7 @@ from cvf.scene.similarity import Similarity, to_complex, to_points
 
 _HALO = 0.008  # of the long side, around an object: its blurred edge and contact shadow are no part of the background
 _GIVEN_HALO = 0.004  # the user's own outline needs no allowance for error
+_FAINT = 16  # an alpha, out of 255, that hides nothing
 _SAMPLING_REACH = 2  # pixels that bicubic sampling reads on each side
 _BEND_CELLS = 48  # along the long side of a layer that bends
 
@@ -153,8 +154,8 @@ class LayeredPhoto:
         for held in self._objects:
             own, halo = held.cutout.box, held.halo
             box = own.grown(halo).inside(Box.whole(self.size))
-            outside = cv2.compare(padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT), 16, cv2.CMP_LT)
-            gap[box.slices] |= cv2.compare(cv2.distanceTransform(outside, cv2.DIST_L2, 3), halo, cv2.CMP_LE)
+            outside = padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT) < _FAINT
+            gap[box.slices][cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3) <= halo] = 255
         return gap
 
     def _extended(self, view: Box) -> _Picture:
