@@ -21,7 +21,8 @@ def test_a_tiny_model_learns_to_beat_copying(train, tmp_path):
     for steps in (1, 150):
         pipe = CVFPipeline.from_pretrained(train("cvf", tmp_path / str(steps), *options, "--max_train_steps", steps))
         videos = np.stack([moving_shape(seed=seed)[4:13] for seed in range(100, 106)])
-        scores.append(np.mean([psnr(made, true) for made, true in zip(pipe(videos[:, :5], 4).frames, videos[:, 5:])]))
+        # Two frames cannot show that motion is steady, which would carry it on whatever the weights.
+        scores.append(np.mean([psnr(made, true) for made, true in zip(pipe(videos[:, 3:5], 4).frames, videos[:, 5:])]))
     copying = np.mean([psnr(video[[4] * 4], video[5:]) for video in videos])
     assert scores[1] > max(copying + 3, scores[0] + 1)
     assert "psnr copy" in (tmp_path / "150/README.md").read_text()
