@@ -19,6 +19,7 @@ Camera = Sequence[Similarity]
 MAX_MARGIN = 0.5  # of the photo's side: further out, there is too little of it left to continue from
 _ZOOMS = (0.25, 64.0)
 _MIN_AGREEING = 4  # fewer paths that agree are likelier to be objects that move together
+_MAJORITY = 0.8  # of the paths. With fewer, the rest may be the background and those a large subject
 _MIN_SPAN = 0.25  # of the photo's area, between the agreeing starts: more than one object usually covers
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.003, 0.15  # of the photo's long side, and of how far a path goes
 _TRIALS = 64
@@ -87,7 +88,7 @@ def common_motion(paths: np.ndarray, size: tuple[int, int]) -> Camera | None:
         factors = (sampled[:, [second]] - sampled[:, [first]]) / apart
         misses = np.abs(sampled[:, [first]] + factors * (starts - starts[first]) - sampled).max(0)
         agreeing = max(agreeing, misses < tolerance, key=np.sum)
-    if agreeing.sum() < max(_MIN_AGREEING, count / 2):
+    if agreeing.sum() < max(_MIN_AGREEING, _MAJORITY * count):
         return None
     if cv2.contourArea(cv2.convexHull(to_points(starts[agreeing]).astype(np.float32))) < _MIN_SPAN * math.prod(size):
         return None
