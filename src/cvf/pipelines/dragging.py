@@ -18,6 +18,7 @@ from cvf.scene.anchors import pose_background
 from cvf.scene.similarity import fit_similarity, to_points
 
 _STILL = 0.05  # pixels: a path that goes less far is a pin
+_NUDGE = 1.5  # pixels: a shorter drag opens no gap, so nothing is cut out for it
 _FEW_PATHS = 4  # up to this many are taken to be drawn by hand. More are a video's tracks, which the network completes
 _SHORT_MOVE = 0.06  # of the long side: among many tracks, a shorter move opens a gap that stretching closes unseen
 _LEAST_STABILITY = 0.5  # of the animator's own outline: one in twenty vaguer ones is right
@@ -70,7 +71,7 @@ class DraggedPhoto:
         travel = np.abs(paths - paths[0]).max(0)
         self._moving = travel > _STILL
         self._tracked = outliner is None or (self._moving & unmasked).sum() > _FEW_PATHS
-        wanted = travel > _SHORT_MOVE * max(size) if self._tracked else self._moving
+        wanted = travel > (_SHORT_MOVE * max(size) if self._tracked else _NUDGE)
         objects = find_objects(photo, paths, direction.masks, wanted, outliner)
         if self._tracked and not (outliner and outliner.is_reliable):
             objects = _confirmed(objects, paths)
