@@ -1,6 +1,10 @@
+import cv2
+import numpy as np
 import pytest
 import torch
 
+from cvf import CVFPipeline
+from cvf.data.moving_mnist import bounce
 from cvf.models.interfaces import Context
 from cvf.models.layered_denoiser import LayeredDenoiser
 from cvf.scheduler import CVFScheduler
@@ -40,3 +44,14 @@ def test_a_path_that_feeds_on_itself_stays_finite(denoiser):
     for _ in range(30):
         memory = denoiser.advance(memory, denoiser(memory.z_prev, torch.zeros(1), memory))
     assert memory.z_prev.isfinite().all()
+
+
+@pytest.mark.parametrize(("steps", "dtype"), [(1, torch.float32), (5, torch.float32), (1, torch.bfloat16)])
+def test_the_bundled_model_bounces_written_digits(steps, dtype):
+    pipe = CVFPipeline.from_pretrained("cvf-digits-small", torch_dtype=dtype)
+    digits = np.stack([cv2.putText(np.zeros((28, 28), np.uint8), text, (6, 22), 0, 0.8, 255, 2) for text in "37"])
+    videos = np.stack([bounce(digits, np.random.default_rng(seed)) for seed in range(4)])[..., None]
+    made = pipe(videos[:, :10], 10, num_inference_steps=steps, generator=torch.Generator().manual_seed(0)).frames
+    true = videos[:, 10:] / 255
+    share_of_black = np.square(made - true).mean() / np.square(true).mean()
+    assert share_of_black < (0.4 if steps == 1 else 0.8)  # a sample has up to twice the error of the best guess

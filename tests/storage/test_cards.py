@@ -6,7 +6,7 @@ from cvf.storage.cards import is_untouched, model_card
 from cvf.storage.locations import BUNDLED
 
 
-@pytest.mark.parametrize("name", ["cvf-predict-small", "cvf-drag-small", "cvf-drag-base"])
+@pytest.mark.parametrize("name", ["cvf-predict-small", "cvf-drag-small", "cvf-drag-base", "cvf-digits-small"])
 def test_the_bundled_cards_state_their_terms(name):
     assert (ROOT / "model_cards" / f"{name}.md").samefile(BUNDLED / name / "README.md")
     card = ModelCard.load(BUNDLED / name / "README.md")

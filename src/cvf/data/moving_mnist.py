@@ -33,12 +33,19 @@ _NO_FILE = Path()
 def bouncing_digits(
     digits: np.ndarray, rng: np.random.Generator, length: int = FRAMES, random_bounces: bool = False
 ) -> np.ndarray:
-    """A uint8 sequence `(length, 64, 64)` of two of `digits` `(N, 28, 28)`.
+    """A sequence of two of `digits`, drawn at random."""
+    return bounce(digits[rng.integers(len(digits), size=2)], rng, length, random_bounces)
+
+
+def bounce(
+    digits: np.ndarray, rng: np.random.Generator, length: int = FRAMES, random_bounces: bool = False
+) -> np.ndarray:
+    """A uint8 sequence `(length, 64, 64)` of all the `digits` `(N, 28, 28)`.
 
     With `random_bounces` a digit leaves a wall in any direction, so that a context has many futures.
     """
     frames = np.zeros((length, SIDE, SIDE), np.uint8)
-    for digit in digits[rng.integers(len(digits), size=2)]:
+    for digit in digits:
         corners = (_path(rng, length, random_bounces) * (SIDE - _DIGIT_SIDE)).astype(int)
         for frame, (left, top) in zip(frames, corners):
             patch = frame[top : top + _DIGIT_SIDE, left : left + _DIGIT_SIDE]
