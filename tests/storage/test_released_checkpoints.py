@@ -81,9 +81,11 @@ def test_an_old_animator_draws_through_layers(stored, expected):
     np.testing.assert_allclose(dragged.frames[0, 0, 25, 30], photo[20, 24], atol=3)
 
 
-def test_saving_again_keeps_every_weight(stored, tmp_path):
+def test_saving_again_keeps_every_weight_and_the_card(stored, tmp_path):
     old = CVFPipeline.from_pretrained(stored / "steered")
+    (stored / "steered/README.md").write_text("my card")
     old.save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "my card"
     new = CVFPipeline.from_pretrained(tmp_path)
     for part in ("autoencoder", "denoiser", "animator"):
         torch.testing.assert_close(new.components[part].state_dict(), old.components[part].state_dict(), rtol=0, atol=0)

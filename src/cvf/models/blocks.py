@@ -78,15 +78,3 @@ def vgg_stack(*widths: int, slope: float = 0.0) -> nn.Sequential:
     """3x3 convolutions from each width to the next, each with batch norm and a (leaky) ReLU."""
     layers = ((Conv(a, b), nn.BatchNorm2d(b), nn.LeakyReLU(slope, inplace=True)) for a, b in pairwise(widths))
     return nn.Sequential(*(layer for triple in layers for layer in triple))
-
-
-def read_old_names(module: nn.Module, names: dict[str, str]) -> None:
-    """Let `module` load weights that format version 1 stored under other names, in checkpoints and runs alike."""
-
-    def rename(_: nn.Module, weights: dict[str, Tensor], prefix: str, *rest: object) -> None:
-        for key in [key for key in weights if key.startswith(prefix)]:
-            child, _dot, remainder = key.removeprefix(prefix).partition(".")
-            if child in names:
-                weights[f"{prefix}{names[child]}.{remainder}"] = weights.pop(key)
-
-    module.register_load_state_dict_pre_hook(rename)

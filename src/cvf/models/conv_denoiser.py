@@ -19,10 +19,11 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor
 
-from cvf.models.blocks import Conv, Head, UNet, read_old_names
+from cvf.models.blocks import Conv, Head, UNet
 from cvf.models.interfaces import Context, Randn
 from cvf.motion import camera_flow, upsample
 from cvf.scheduler import g
+from cvf.storage.migrations import rename_weights
 
 _APPEARANCE_MAPS = 7
 # The bases: a cell's latest velocity, its mean velocity and its acceleration; then the camera's latest and mean.
@@ -133,7 +134,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         self.pooled = Conv(width, width, 1)
         self.gates = Conv(width, 2 * width, 1)
         self.head = Head(width, _BASES + 10)
-        read_old_names(self, {"listen": "input", "think": "recurrent", "whole": "pooled", "revise": "gates"})
+        self.register_load_state_dict_pre_hook(rename_weights)
 
     def begin(self, context: Context) -> ConvMemory:
         assert context.appearance is not None

@@ -13,13 +13,14 @@ from torch import Tensor
 
 from cvf.media import resize, to_tensor
 from cvf.models.backbone import Backbone
-from cvf.models.blocks import Head, read_old_names
+from cvf.models.blocks import Head
 from cvf.models.grouping import STRIDE, Grouping, lone_drags
 from cvf.models.interfaces import Tracks
 from cvf.models.outlining import region_at, spread_over, stability
 from cvf.models.painter import Painter
 from cvf.motion import cell_centres, sample_points, working_size
 from cvf.render import Box, WarpAndPaint
+from cvf.storage.migrations import rename_weights
 
 _MAX_DEPTH = 4.0  # the nearest cell outweighs the furthest by e^4 where they collide
 _LEAST_SHARPNESS, _SHARPNESS_RANGE = 0.7, 4.0  # of the factor on the logits
@@ -74,8 +75,7 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
         self.sharpness = Head(widths[-1], 1)
         self.painter = Painter(painter_width, STRIDE)
         self.outliner = Grouping(widths, grip_radius).requires_grad_(False) if has_outliner else None
-        moved = {name: f"grouping.{name}" for name, _ in self.grouping.named_children()}
-        read_old_names(self, moved | {"resolve": "sharpness"})
+        self.register_load_state_dict_pre_hook(rename_weights)
 
     def add_outliner(self) -> Grouping:
         """The outliner, which starts as a copy of the grouping network if there is none yet."""

@@ -19,8 +19,28 @@ class Migration:
 
 # By the version that each one reads. Raising FORMAT_VERSION takes an entry here.
 MIGRATIONS: dict[int, Migration] = {
-    1: Migration(),  # weights were renamed, which the models do themselves, for runs too: see `read_old_names`
+    1: Migration(),  # only weights' names changed, which `rename_weights` sees to
 }
+
+_GROUPING = ("read", "coarse_keys", "fine_keys", "hints", "unet", "narrow", "quarter", "narrower", "half_size")
+# For each class, the submodules that version 1 stored under other names.
+_OLD_NAMES = {
+    "ConvDenoiser": {"listen": "input", "think": "recurrent", "whole": "pooled", "revise": "gates"},
+    "TrajectoryNetwork": {"resolve": "sharpness"}
+    | {name: f"grouping.{name}" for name in (*_GROUPING, "coarse_head", "fine_head")},
+}
+
+
+def rename_weights(model: object, weights: dict[str, Tensor], prefix: str = "", *unused: object) -> None:
+    """Give the stored `weights` of `model` today's names, in place.
+
+    The models with old names register this as their hook for `load_state_dict`, so it serves training runs too.
+    """
+    names = {old: new for cls in type(model).__mro__ for old, new in _OLD_NAMES.get(cls.__name__, {}).items()}
+    for key in [key for key in weights if key.startswith(prefix)]:
+        child, _, rest = key.removeprefix(prefix).partition(".")
+        if child in names:
+            weights[f"{prefix}{names[child]}.{rest}"] = weights.pop(key)
 
 
 def migrations_from(version: int) -> list[Migration]:

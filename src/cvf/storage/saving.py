@@ -9,7 +9,7 @@ from typing import Any
 from safetensors import SafetensorError
 from torch import nn
 
-from cvf.storage import cards, files, terms
+from cvf.storage import cards, files, migrations, terms
 from cvf.storage.cards import CARD
 from cvf.storage.index import INDEX, parts_of, read_index, write_index
 from cvf.storage.loading import part_location
@@ -161,7 +161,8 @@ def _holds(folder: Path, model: Any, variant: str | None) -> bool:
             location = Location(str(folder), folder)
             if name != ".":
                 location = part_location(location, read_index(folder), name)
-            if not same_weights(read_weights(location.fetch(), variant), part.state_dict()):
+            migrations.rename_weights(part, stored := read_weights(location.fetch(), variant))
+            if not same_weights(stored, part.state_dict()):
                 return False
     except (OSError, ValueError, SafetensorError):
         return False
