@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 BAD_INPUT = (ValueError, OSError, FloatingPointError, MemoryError)
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]  # Windows has no hang-up
 
 
 def one_line(error: BaseException) -> str:
@@ -20,7 +21,8 @@ def one_line_errors() -> Iterator[None]:
     if not logger.handlers:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    heeded = [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]  # nohup ignores a closed terminal
+    previous = {stop: signal.signal(stop, lambda number, _: sys.exit(128 + number)) for stop in heeded}
     try:
         yield
     except (*BAD_INPUT, ModuleNotFoundError) as error:
@@ -28,4 +30,5 @@ def one_line_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)
