@@ -25,6 +25,7 @@ def save(folder, names):
         "frame-8 frame-9 frame-10",
         "frame.0009 frame.0010 frame.0100",
         "2024-1-9_9.59.9 2024-1-9_9.59.10 2024-1-9_10.0.0 2024-1-10_0.0.0",
+        "at_12.59.59AM at_9.00.00AM at_11.59.59AM at_12.00.00PM at_1.00.00PM",
         "9_walk 10_walk 11_run 12_a3f",
         "a b c",
     ],

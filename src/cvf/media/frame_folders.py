@@ -11,6 +11,7 @@ from cvf.media.suffixes import IMAGE_SUFFIXES
 # In frame-1 the hyphen only separates; in t_-1 or t=-1 it is a sign. Of 12.30.05, each part is a number of its own.
 _NUMBER = re.compile(r"((?:(?<![^_= (])-)?(?:(?<!\d[.,])\d+[.,]\d+(?![.,]?\d)|\d+)(?:e[-+]\d\d(?!\d))?)")
 _VIEW = re.compile(r"\d.*?[\W_]((?:cam|camera|view|ch|channel|c)\d{1,2})(?!\d)")  # 0001_cam2 does not follow 0001_cam1
+_CLOCK = re.compile(r"(?<!\d)(\d\d?)((?:[.:]\d\d){1,2})\s?([ap])m(?![a-z])")  # in the names of screenshots
 _FRACTION = re.compile(r"[.,](\d+)")
 
 
@@ -49,7 +50,7 @@ def in_order(paths: Iterable[Path]) -> list[Path]:
     counters = _fractions_are_counters(paths)
 
     def key(path: Path) -> tuple[list[str | tuple[Decimal, int]], str]:
-        parts = _NUMBER.split(path.name.lower())
+        parts = _NUMBER.split(_CLOCK.sub(_in_24_hours, path.name.lower()))
         return [_value(part, counters) if index % 2 else part for index, part in enumerate(parts)], path.name
 
     return sorted(paths, key=key)
@@ -67,6 +68,11 @@ def check_listed_order(paths: Sequence[Path]) -> None:
             f"the list of frames has {found.name} before {expected.name}: pass their folder or sort them by number, "
             "or open them as images if that order is meant"
         )
+
+
+def _in_24_hours(clock: re.Match[str]) -> str:
+    hour, rest, half = clock.groups()
+    return f"{int(hour) % 12 + (12 if half == 'p' else 0)}{rest}"
 
 
 def _words(path: Path) -> tuple[str, ...]:
