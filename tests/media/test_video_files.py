@@ -130,3 +130,8 @@ def test_exr_holds_linear_light(tmp_path):
     clip = read_clip(tmp_path / "a.exr")
     assert_shows(clip.frames[0], expected, tolerance=1)
     assert clip.fps is None
+
+
+@pytest.mark.parametrize("rate", [10, 15, Fraction(30000, 1001)])
+def test_raw_h264_has_its_own_rate(tmp_path, rate):
+    assert read_clip(encode(tmp_path / "a.h264", pan(8, 48, 64), rate=rate), 5).fps == rate

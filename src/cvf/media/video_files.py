@@ -92,6 +92,10 @@ class VideoFile:
         """The length that the header gives."""
         return self._duration() if math.isfinite(self._duration()) else None
 
+    def gaps(self) -> list[float]:
+        """The seconds between all its frames, without decoding them."""
+        return self._gaps([packet.pts for packet in self.packets(self.index)])
+
     def end(self, count: int | None) -> Clip:
         """The last `count` frames, or all."""
         excerpt = self.excerpt(count or 1)
@@ -275,10 +279,11 @@ class VideoFile:
 
     def _rate(self, frames: Sequence["VideoFrame"]) -> Fraction | None:
         stated = [Fraction(rate) for rate in (self.stream.guessed_rate, self.stream.average_rate) if rate]
+        if frames[-1].pts is None and (coded := self.stream.codec_context.framerate):
+            stated.insert(0, coded)  # for slow raw H.264, FFmpeg's guess counts fields
         gaps = self._gaps([frame.pts for frame in frames])
         if gaps and median_high(gaps) > PAUSE:  # a screen recording that ends idle: look for when it last moved
-            self._rewind()
-            gaps = self._gaps([packet.pts for packet in self._packets() if packet.stream.index == self.index]) or gaps
+            gaps = self.gaps() or gaps
         return frame_rate(gaps, stated)
 
     def _gaps(self, stamps: Sequence[int | None]) -> list[float]:
