@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 from editing_helpers import SAMPLES, heard, loudness, stored_frames, times, tone, with_sound
-from helpers import decode, encode, follow, pan, psnr, quadrants, tag, texture
+from helpers import decode, encode, follow, numbered, numbers, pan, psnr, quadrants, tag, texture
 from PIL import Image
 
-from cvf import extend_video
+from cvf import CVFPipeline, extend_video
 from cvf.media import read_clip
 
 
@@ -186,3 +186,17 @@ def test_an_interrupt_leaves_the_earlier_file_and_nothing_else(extend, predictor
             extend(source, name)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.mp4", "out.mp4"]
     assert (tmp_path / "out.mp4").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("delays", [[40] * 6 + [200] * 6, [140] * 6 + [100] * 6])
+def test_an_animation_that_changes_pace_keeps_its_length_and_every_frame(extend, tmp_path, delays):
+    first, *others = map(Image.fromarray, numbered(60)[::5])
+    first.save(tmp_path / "a.png", save_all=True, append_images=others, duration=delays)
+    frames, rate = decode(extend(tmp_path / "a.png", num_frames=1))
+    assert len(frames) / rate == pytest.approx((sum(delays) + delays[-1]) / 1000, abs=0.05)
+    assert {round(number / 5) for number in numbers(frames)} >= set(range(12))
+
+
+def test_an_animator_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="needs a VideoPredictionPipeline"):
+        extend_video(CVFPipeline.from_pretrained("cvf-drag-small"), "a.mp4", tmp_path / "b.mp4")

@@ -127,3 +127,22 @@ def test_bad_input_leaves_nothing(interpolate, tmp_path, count, options, cause):
     with pytest.raises(ValueError, match=cause):
         interpolate(encode(tmp_path / "a.mp4", pan(count)), **options)
     assert [path.name for path in tmp_path.iterdir()] == ["a.mp4"]
+
+
+@pytest.mark.parametrize(("options", "rate"), [({"factor": 2}, 40), ({"fps": 10}, 10)])
+def test_a_variable_rate_keeps_its_length_as_a_gif(interpolate, tmp_path, options, rate):
+    source = encode(tmp_path / "a.mkv", pan(10, 48, 64), times=[0, 50, 100, 150, *range(200, 1400, 200)])
+    made = read_clip(interpolate(source, "out.gif", **options))
+    assert (len(made.frames), made.fps) == pytest.approx((1.4 * rate, rate), abs=0.2)
+
+
+def test_chapters_stay_in_step(interpolate, tmp_path):
+    def name_chapter(stream):
+        chapter = {"id": 1, "start": 40, "end": 120, "time_base": Fraction(1, 1000), "metadata": {"title": "Café"}}
+        stream.container.set_chapters([chapter])
+
+    source = encode(tmp_path / "a.mkv", pan(3, 48, 64), prepare=name_chapter)
+    with av.open(str(interpolate(source, "out.mkv", slow_motion=2))) as container:
+        (chapter,) = container.chapters()
+    assert [chapter[key] * chapter["time_base"] * 1000 for key in ("start", "end")] == [80, 240]
+    assert chapter["metadata"]["title"] == "Café"

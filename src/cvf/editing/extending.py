@@ -48,6 +48,8 @@ def extend_video(
     extend_video(CVFPipeline.from_pretrained("cvf-predict-small"), "clip.mp4", "longer.mp4", seconds=0.5)
     ```
     """
+    if not hasattr(pipe, "history_frames"):
+        raise TypeError(f"extending needs a VideoPredictionPipeline, got {type(pipe).__name__}")
     check_options("uint8", num_frames=num_frames, num_inference_steps=num_inference_steps)
     if seconds is not None and num_frames is not None:
         raise ValueError("give seconds or num_frames, not both")

@@ -61,7 +61,7 @@ def interpolate_video(
         schedule = _Steady(1 / (rate * slow_motion), 1 / footage.rate) if is_steady else _Divided(factor * slow_motion)
         with (
             frame_progress(footage.seconds, rate * slow_motion, 0, progress) as bar,
-            footage.writer(rate, slow_motion) as writer,
+            footage.writer(rate if is_steady else rate * footage.ticks_per_frame, slow_motion) as writer,
         ):
             for frame in _retimed(reals, schedule, footage):
                 writer.write(Frame(frame.content, frame.start * slow_motion, frame.end * slow_motion))

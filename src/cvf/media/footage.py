@@ -1,7 +1,8 @@
 """Open a video to edit it: its frames with their times, and a writer for the result."""
 
+import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from fractions import Fraction
 from itertools import accumulate, count, pairwise
@@ -29,6 +30,10 @@ from cvf.media.writing import DEFAULT_FPS, frame_writer
 if TYPE_CHECKING:
     from av import VideoFrame
 
+_FASTEST_SHARE = 0.1  # of a video's frames. Fewer that are quicker than the rest are its clock's jitter
+_ROUNDING = 0.25  # of a frame's time, by which a GIF's delays fall short of its rate
+_MOST_TICKS = 50  # a second, as many as a GIF can show
+
 
 class Writer(Protocol):
     def write(self, frame: Frame) -> None:
@@ -42,6 +47,7 @@ class Footage(Protocol):
     target: Path
     rate: Fraction  # frames a second, at the video's end
     pictures_per_frame: int  # 2 if it is interlaced
+    ticks_per_frame: int  # above 1 if the target has one rate, which must be higher for the video's faster parts
     seconds: float | None  # as far as its header tells
     keeps_length: bool  # whether the target has a duration, which a folder has not
 
@@ -72,7 +78,7 @@ def open_footage(
             times = accumulate(
                 (Fraction(delay).limit_denominator() or 1 / rate for delay in delays), initial=Fraction(0)
             )
-            yield _Pictures(_at(file.frames(), times), rate, sum(delays), output, quality, size)
+            yield _Pictures(_at(file.frames(), times), rate, sum(delays), output, quality, size, delays)
         else:
             seconds = float(len(frame_files(path)) / DEFAULT_FPS) if path.is_dir() else None
             frames = _at(iter_frames(path), (index / DEFAULT_FPS for index in count()))
@@ -88,16 +94,25 @@ def _open_video(video: VideoFile, target: Path, quality: Quality, size: int | Wi
         return Recoding(video, rate, target, quality, size)
     if is_hdr(first):
         raise ValueError(f"{video.path} is HDR, which {target} cannot hold: write one of {', '.join(VIDEO_TARGETS)}")
+    gaps = video.gaps()
     decoded, show = video.decoded(), Display(video.stream)
     origin = (first.pts or 0) * (first.time_base or Fraction(0))
     frames = (
         each._replace(content=show(cast("VideoFrame", each.content))) for each in timed(video, decoded, origin, rate)
     )
-    return _Pictures(frames, rate, video.seconds(), target, quality, size)
+    return _Pictures(frames, rate, video.seconds(), target, quality, size, gaps)
 
 
 def _at(pictures: Iterable[np.ndarray], times: Iterable[Fraction]) -> Iterator[Frame]:
     return (Frame(picture, start, end) for picture, (start, end) in zip(pictures, pairwise(times)))
+
+
+def _ticks_per_frame(rate: Fraction, gaps: Sequence[float]) -> int:
+    """The multiple of `rate` at which frames that are `gaps` seconds apart can all be shown."""
+    if not (lasting := [gap for gap in gaps if gap > 0]):
+        return 1
+    needed = math.ceil(float(1 / rate) / float(np.quantile(lasting, _FASTEST_SHARE)) - _ROUNDING)
+    return max(1, min(needed, _MOST_TICKS // rate))
 
 
 class _Pictures:
@@ -113,10 +128,12 @@ class _Pictures:
         target: Path,
         quality: Quality,
         size: int | WidthHeight | None,
+        gaps: Sequence[float] = (),
     ) -> None:
         self.source, self.rate, self.seconds = source, rate, seconds
         self.target, self.quality, self.size = target, quality, size
         self.keeps_length = target.suffix.lower() in OUTPUT_SUFFIXES
+        self.ticks_per_frame = _ticks_per_frame(rate, gaps)
 
     def frames(self) -> Iterator[Frame]:
         size = None
@@ -133,20 +150,25 @@ class _Pictures:
 
     @contextmanager
     def writer(self, rate: Fraction | None = None, slowdown: int = 1) -> Iterator[Writer]:
-        rate = rate or self.rate
+        rate = rate or self.rate * self.ticks_per_frame
         with frame_writer(self.target, rate, quality=self.quality, size=self.size) as write:
             yield _PictureWriter(write, rate if self.keeps_length else None)
 
 
 class _PictureWriter:
-    """At a `rate`, a frame that lasts longer than others is shown several times."""
+    """At a `rate`, a frame that lasts longer than others is shown several times. No rounding adds up."""
 
     def __init__(self, write: Callable[[np.ndarray], None], rate: Fraction | None) -> None:
         self.write_picture, self.rate = write, rate
+        self.reached: Fraction | None = None  # the time until which pictures were written
 
     def write(self, frame: Frame) -> None:
-        showings = round((frame.end - frame.start) * self.rate) if self.rate else 1
-        for _ in range(max(showings, 1)):
+        showings = 1
+        if self.rate:
+            reached = frame.start if self.reached is None else self.reached
+            showings = max(round((frame.end - reached) * self.rate), 1) if frame.end > reached else 0
+            self.reached = reached + showings / self.rate
+        for _ in range(showings):
             self.write_picture(cast("np.ndarray", frame.content))
 
     def fade_out(self, start: Fraction, end: Fraction) -> None:

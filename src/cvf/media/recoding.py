@@ -32,6 +32,7 @@ class Recoding:
     """The `Footage` of a video file whose target is one too. Real frames never pass through RGB."""
 
     keeps_length = True
+    ticks_per_frame = 1
 
     def __init__(
         self, video: VideoFile, rate: Fraction, target: Path, quality: Quality, size: int | WidthHeight | None
