@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from cvf.media import Framing, iter_frames, read_clip, resize, write_video
 
 ROOT = Path(__file__).parent.parent
 FRAMES = 24
+_UNTIL_EXIT = ExitStack()
 
 
 class Footage:
@@ -106,46 +109,54 @@ def process(footage, *arguments):
 
 
 def demo_job(footage, name):
-    """What the server does for one request."""
+    """What the server does once a drag is let go, when it has the outline, or a moment is chosen."""
+    from cvf.demo import forms
     from cvf.demo.jobs import Jobs
+    from cvf.demo.sources import open_source
+    from cvf.pipelines.defaults import load_animator
 
-    jobs, drawn = Jobs(), [[(0.33, 0.55), (0.42, 0.5)]]
-    clip = jobs.read_end(footage.video)
-    if name == "predict":
-        return lambda: jobs.predict(footage.scratch(), footage.video, 0.3, 16, 1, 1, 0, 1), 1
-    if name == "steer":
-        return lambda: jobs.steer(footage.scratch(), clip, drawn, 16), 1
-    return lambda: jobs.animate(footage.scratch(), clip, drawn, FRAMES, False), 1
+    marks = [forms.Mark(points=[(0.33, 0.55), (0.42, 0.5)])]
+    asked = {
+        "predict": forms.Predict(moment=7),
+        "steer": forms.Steer(marks=marks),
+        "animate": forms.Animate(marks=marks, frames=FRAMES),
+    }
+    jobs, source = Jobs(load_animator()), open_source(footage.video, footage.scratch() / "copy.mp4")
+    jobs.prepare_drags(source, marks)
+    return lambda: getattr(jobs, name)(footage.scratch(), asked[name], source), 1
 
 
 def browser(footage):
-    """From releasing the pointer in Chromium until the video plays."""
+    """From releasing the pointer in Chromium, after a drag of half a second, until the video plays."""
     from playwright.sync_api import sync_playwright
 
-    from cvf.demo.app import launch
+    from cvf.demo.app import serving
+    from cvf.demo.store import Store
+    from cvf.pipelines.defaults import load_animator
 
-    url = launch(prevent_thread_lock=True, quiet=True).local_url
+    url = _UNTIL_EXIT.enter_context(serving(Store(footage.scratch()), load_animator()))
     page = sync_playwright().start().chromium.launch(executable_path=shutil.which("chromium")).new_page()
-    page.route(lambda address: not address.startswith(url), lambda route: route.abort())
     page.goto(url)
-    page.get_by_role("tab", name="Animate").click()
-    with page.expect_file_chooser() as chooser:
-        page.locator("#animate-upload").click()
-    chooser.value.set_files(footage.photo)
-    page.wait_for_timeout(2000)
-    box, video = (
-        page.locator("#animate-canvas canvas").bounding_box(),
-        "document.querySelector('#animate-result video')",
-    )
+    page.wait_for_selector("#animate .video-file[href]")
+    with page.expect_response(
+        lambda response: "prepare" in response.url and "flower" not in response.request.post_data
+    ):
+        page.locator("#animate [type=file]").set_input_files(footage.photo)
+    page.get_by_text("Drag on the photo").wait_for()
+    box, video = page.locator("#animate canvas").bounding_box(), "document.querySelector('#animate .result video')"
     offsets = itertools.count(0, 9)
 
     def drag():
-        before, x, y = page.evaluate(f"{video}?.src"), box["x"] + 0.33 * box["width"], box["y"] + 100 + next(offsets)
+        page.locator("#animate .clear").click()
+        x, y = box["x"] + 0.33 * box["width"], box["y"] + 100 + next(offsets)
         page.mouse.move(x, y)
         page.mouse.down()
         page.mouse.move(x + 40, y)
+        page.wait_for_timeout(500)
+        released = time.perf_counter()
         page.mouse.up()
-        page.wait_for_function(f"before => {video}?.currentTime > 0 && {video}.src !== before", arg=before)
+        page.wait_for_function(f"{video}.currentTime > 0")
+        return time.perf_counter() - released
 
     return drag, 1
 

@@ -136,7 +136,9 @@ def test_the_space_holds_all_that_it_runs_under_the_weights_terms(hub, deploy):
     hub.repos["user/space"] = [{"cvf/removed.py": b"", "mine.txt": b""}]
     deploy("user/space")
     files = hub.repos["user/space"][-1]
-    assert {"app.py", "mine.txt", "cvf/demo/canvas.js", "cvf/checkpoints/cvf-drag-small/model_index.json"} <= set(files)
+    assert {"app.py", "mine.txt", "cvf/demo/page/index.html", "cvf/checkpoints/cvf-drag-small/model_index.json"} <= set(
+        files
+    )
     assert "cvf/removed.py" not in files
     assert b"diffusers" in files["requirements.txt"]
     card = ModelCard(files["README.md"].decode()).data
