@@ -26,6 +26,7 @@ _LEAST_CELLS, _MAX_THINGS = 4, 4
 _MAX_SHARE = 0.6  # of the frame, for one thing
 _COHERENCE = 1.0  # a thing's speed against the background, over the spread of speeds within it
 _CLARITY, _CLARITY_IF_FOLLOWED = 0.65, 0.37  # that a thing's outline must have
+_MAX_JOINED = 0.22  # of an outline: if more runs through a body, the thing is only its upper half or an arm
 _FOLLOWED_SPEED = 1.0  # pixels a frame against the background: a slower thing may be part of a large subject
 _NOISE_LEVELS = 1.0  # a mean difference that noise alone leaves
 _FLOW_ADVANTAGE = 1.3  # optical flow is free to fit noise, so it must explain a cell this much better than the camera
@@ -152,7 +153,7 @@ def _find_things(
         # What the camera follows is a whole subject. Anything else may be a limb, and cutting it out would tear it off.
         on_screen, behind = (np.median(_length(each[-1, seed])) for each in (travelled, by_camera))
         is_followed = speed > _FOLLOWED_SPEED and on_screen < behind
-        if found := _outlined(past, seed, travelled, unexplained, _CLARITY_IF_FOLLOWED if is_followed else _CLARITY):
+        if found := _outlined(past, seed, travelled, unexplained, is_followed):
             thing = Thing(found.mask & free, found.motion, speed)
             if len(points := past.points(thing.core)) >= _LEAST_POINTS and thing.mask.mean() <= _MAX_SHARE:
                 things.append(thing._replace(motion=_plainest(past, thing.motion, points)))
@@ -161,7 +162,7 @@ def _find_things(
 
 
 def _outlined(
-    past: Past, seed: np.ndarray, travelled: np.ndarray, unexplained: np.ndarray, least_clarity: float
+    past: Past, seed: np.ndarray, travelled: np.ndarray, unexplained: np.ndarray, is_followed: bool
 ) -> _Candidate | None:
     """The thing that the cells `seed` lie on, if the pixels bear it out."""
     centres, rough = _centres(seed.shape)[seed], shares(without_holes(seed), past.size) > 0.5
@@ -172,7 +173,9 @@ def _outlined(
     as_thing, as_background = past.differences(motion, region), unexplained[:, *region]
     found = outline(past.last[region], past.slope[region], rough[region], as_thing, as_background)
     mask[region] = found.mask
-    return _Candidate(mask, motion) if found.clarity >= least_clarity else None
+    if is_followed:
+        return _Candidate(mask, motion) if found.clarity >= _CLARITY_IF_FOLLOWED else None
+    return _Candidate(mask, motion) if found.clarity >= _CLARITY and found.joined <= _MAX_JOINED else None
 
 
 def _plainest(past: Past, motion: Affine, points: np.ndarray) -> Affine:

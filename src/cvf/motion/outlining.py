@@ -15,11 +15,13 @@ _REACH = 16  # pixels beyond the rough outline, which the thing may extend to
 _ROUNDS = 2
 _SMOOTHING = 1.5
 _RIM = 6  # pixels either side of an outline, over which its clarity is measured
+_SAME_COLOUR, _SAME_MOTION = 30.0, 0.6  # steps, in grey levels and in evidence, under which a body goes on across it
 
 
 class Outline(NamedTuple):
     mask: np.ndarray
     clarity: float  # how far the motion's evidence steps at it: about 1 for a rigid object, and 0 within one
+    joined: float  # the share of it that runs through something, with no step in colour or in motion
 
 
 def outline(
@@ -52,7 +54,17 @@ def outline(
     kept = [piece for piece in found if np.count_nonzero(piece & rough) > np.count_nonzero(piece) / 4]
     mask = without_holes(np.any([np.zeros_like(rough), *kept], 0))
     inner, outer = mask & ~grown(mask, -_RIM), grown(mask, _RIM) & ~mask
-    return Outline(mask, float(evidence[inner].mean() - evidence[outer].mean()) if inner.any() and outer.any() else 0.0)
+    if not (inner.any() and outer.any()):
+        return Outline(mask, 0.0, 1.0)
+    values, rim = np.dstack([picture, evidence]).astype(np.float32), mask & ~grown(mask, -1)
+    steps = (_local_mean(values, inner) - _local_mean(values, outer))[rim & grown(outer, 1)]
+    joined = (np.linalg.norm(steps[:, :3], axis=1) < _SAME_COLOUR) & (steps[:, 3] < _SAME_MOTION)
+    return Outline(mask, float(evidence[inner].mean() - evidence[outer].mean()), float(joined.mean()))
+
+
+def _local_mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    weight, window = where.astype(np.float32), (2 * _RIM + 1,) * 2
+    return cv2.blur(values * weight[..., None], window) / (cv2.blur(weight, window)[..., None] + 1e-6)
 
 
 def _frequencies(colours: np.ndarray) -> np.ndarray:
