@@ -44,8 +44,8 @@ class Footage:
 
 
 @cache
-def load(name):
-    pipe = cvf.CVFPipeline.from_pretrained(f"cvf-{name}-small")
+def load(name, size="small"):
+    pipe = cvf.CVFPipeline.from_pretrained(f"cvf-{name}-{size}")
     pipe.set_progress_bar_config(disable=True)
     return pipe
 
@@ -54,16 +54,32 @@ def predict(footage, frames=FRAMES, **options):
     return partial(load("predict"), footage.context, frames, **options), FRAMES
 
 
+def drag_new_photo(footage, **options):
+    """A corner changes with each call, so that no encoding is reused."""
+    pipe, photo = load("drag", "base"), footage.context[-1].copy()
+
+    def work():
+        photo[:16, :16] += 16
+        return pipe(photo, [footage.path], **options)
+
+    return work, FRAMES
+
+
+def live(footage):
+    answer, frames = load("predict").live(ahead=1), list(iter_frames(footage.video))[:FRAMES]
+    return lambda: deque(map(answer, frames), 0), FRAMES
+
+
 def transfer(footage):
     return lambda: load("drag")(footage.context[-1], cvf.extract_trajectories(footage.video)), FRAMES
 
 
-def command(footage, line):
+def command(footage, line, frames=FRAMES):
     """Through the command line, from file to file, in a process that has its imports."""
     names = {"VIDEO": footage.video, "PHOTO": footage.photo, "DRAG": footage.drag}
     return partial(
         main, [str(names.get(word, word)) for word in line.split()] + ["-q", "-o", f"{footage.folder}/out.mp4"]
-    ), FRAMES
+    ), frames
 
 
 def build_cache(footage):
@@ -190,7 +206,14 @@ CASES = {
     ),
     "Python: slow motion x4, per frame": (partial(predict, frames=FRAMES // 4, slow_motion=4), True),
     "Python: steer, per frame": (lambda f: predict(f, trajectories=[f.path]), True),
-    "Python: drag, per frame": (lambda f: (partial(load("drag"), f.context[-1], [f.path]), FRAMES), True),
+    "Python: live, per frame": (live, True),
+    "Python: interpolate, per new frame": (lambda f: (partial(load("predict").interpolate, f.context), 4), True),
+    "Python: drag with the small model, per frame": (
+        lambda f: (partial(load("drag"), f.context[-1], [f.path]), FRAMES),
+        True,
+    ),
+    "Python: drag a new photo with SAM, per frame": (drag_new_photo, True),
+    "Python: the same with a pan, per frame": (partial(drag_new_photo, camera={"pan": (16, 0)}), True),
     "Python: motion transfer, per frame": (transfer, True),
     "Python: read, per frame": (lambda f: (lambda: deque(iter_frames(f.video), 0), 25), True),
     "Python: write MP4, per frame": (
@@ -204,6 +227,8 @@ CASES = {
     "Command: steer, per frame": (partial(command, line="predict VIDEO --frames 24 --drag DRAG"), True),
     "Command: drag, per frame": (partial(command, line="animate PHOTO --drag DRAG"), True),
     "Command: motion transfer, per frame": (partial(command, line="animate PHOTO --motion-from VIDEO"), True),
+    "Command: extend, per frame written": (partial(command, line="extend VIDEO --frames 12", frames=37), True),
+    "Command: interpolate, per new frame": (partial(command, line="interpolate VIDEO"), True),
     "Command: evaluate, per frame": (partial(evaluate, interface="command"), True),
     "Demo: predict, per request": (partial(demo_job, name="predict"), True),
     "Demo: drag, per request": (partial(demo_job, name="animate"), True),

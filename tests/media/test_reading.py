@@ -205,3 +205,9 @@ def test_an_unsupported_kind_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=f"{name[1:]} files are not supported"):
         read_clip(tmp_path / name)
+
+
+def test_a_file_managers_first_frame_has_no_number(tmp_path):
+    for level, name in enumerate(["img", "img (2)", "img (10)"]):
+        Image.new("L", (8, 8), level).save(tmp_path / f"{name}.png")
+    assert read_clip(tmp_path).frames[:, 0, 0, 0].tolist() == [0, 1, 2]

@@ -28,6 +28,8 @@ def frame_series(folder: Path) -> list[list[Path]]:
     series = [run for paths in by_prefix.values() for run in _untangled(paths) if len(run) > 1]
     if 2 * sum(map(len, series)) < len(numbered):  # names such as a1, b2, c3 have no runs
         return [in_order(numbered)]
+    for run in series:  # file managers and browsers leave the first of img.png, img (2).png without a number
+        run[:0] = [path for path in images if _words(run[0]) == (f"{path.stem.lower()} (", ")", path.suffix.lower())]
     return series or ([in_order(images)] if images else [])
 
 
