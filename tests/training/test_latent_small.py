@@ -1,11 +1,13 @@
 import shutil
 
 import numpy as np
+import pytest
 import torch
 from helpers import moving_shape, psnr
 from training_helpers import weights
 
 from cvf import CVFPipeline
+from cvf.storage.locations import BUNDLED
 
 SMALL = ["--preset", "latent-small", "--resolution", "32", "32", "--context_frames", "3", "--rollout_frames", "2"]
 SMALL += ["--config", '{"denoiser": {"layers": 2, "picture_widths": [16], "frame_widths": [16], "path_width": 16}}']
@@ -46,3 +48,19 @@ def test_colour_resumes_in_either_stage_to_the_same_weights(train, tmp_path):
     pipe = CVFPipeline.from_pretrained(whole)
     assert not pipe.autoencoder.config.grey
     assert pipe(moving_shape(1), 2, num_videos_per_prompt=2).frames.shape == (2, 2, 64, 64, 3)
+
+
+def test_a_large_frame_gets_larger_cells(train, tmp_path):
+    steps = ["--autoencoder_steps", "1", "--max_train_steps", "1", "--validation_share", "0"]
+    pipe = CVFPipeline.from_pretrained(train("cvf", tmp_path, *SMALL, *steps, "--resolution", "112", "144"))
+    assert pipe.autoencoder.embed(torch.zeros(1, 3, 112, 144))[0].shape == (1, 7, 28, 36)
+
+
+def test_fine_tuning_keeps_the_autoencoder_and_refuses_colour_for_a_grey_one(train, tmp_path):
+    options = ["--preset", "latent-small", "--pretrained", "cvf-digits-small", "--max_train_steps", "1"]
+    with pytest.raises(SystemExit, match="grey and these videos have colour"):
+        train("cvf", tmp_path / "run", *options)
+    np.save(tmp_path / "grey.npy", moving_shape(12)[..., :1])
+    tuned = weights(train("cvf", tmp_path / "run", *options, "--data", tmp_path / "grey.npy"))
+    bundled = weights(BUNDLED / "cvf-digits-small")
+    assert {part for (part, key), value in tuned.items() if not value.equal(bundled[part, key].float())} == {"denoiser"}

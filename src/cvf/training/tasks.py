@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from cvf.data.moving_mnist import MadeVideo
 from cvf.data.objects import ObjectBank
 from cvf.data.outlines import find_photos, outline_photos
 from cvf.data.windows import WindowSampler
@@ -100,6 +101,8 @@ def trajectory_task(run: Run[AnimatorOptions], pipe: TrajectoryToVideoPipeline) 
             pipe.network.backbone.import_resnet(options.backbone)
         elif not options.pretrained:
             pipe.network.backbone.load_state_dict(bundled_animator().backbone.state_dict())
+    if options.teacher and isinstance(footage.videos[0], MadeVideo):
+        raise ValueError("--teacher outlines objects in stored videos, and this layout's are generated")
     objects = ObjectBank(footage.videos, options.teacher) if options.teacher else None
     return Task(TrajectoryObjective(pipe.network, horizon, options.generated_share, objects), footage)
 
