@@ -52,15 +52,15 @@ def test_a_used_folder_is_left_alone(train, tmp_path, resume):
 
 def test_a_folder_is_held_while_its_run_reads_videos(train, tmp_path, monkeypatch):
     monkeypatch.setattr(run_folder, "_LOCK_SECONDS", 0)
-    build_cache = footage.build_cache
+    read_layout = footage.read_layout
 
     def meet_a_second_run(*arguments, **options):
-        monkeypatch.setattr(footage, "build_cache", build_cache)
+        monkeypatch.setattr(footage, "read_layout", read_layout)
         with pytest.raises(SystemExit, match="still going"):
             train("cvf", tmp_path / "run", *SHORT, "--seed", "1")
-        return build_cache(*arguments, **options)
+        return read_layout(*arguments, **options)
 
-    monkeypatch.setattr(footage, "build_cache", meet_a_second_run)
+    monkeypatch.setattr(footage, "read_layout", meet_a_second_run)
     assert Record.read(train("cvf", tmp_path / "run", *SHORT)).options["seed"] == 0
 
 
