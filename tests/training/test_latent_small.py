@@ -50,8 +50,8 @@ def test_colour_resumes_in_either_stage_to_the_same_weights(train, tmp_path):
     assert pipe(moving_shape(1), 2, num_videos_per_prompt=2).frames.shape == (2, 2, 64, 64, 3)
 
 
-def test_a_large_frame_gets_larger_cells(train, tmp_path):
-    steps = ["--autoencoder_steps", "1", "--max_train_steps", "1", "--validation_share", "0"]
+def test_a_large_frame_gets_larger_cells_and_trains_in_bfloat16(train, tmp_path):
+    steps = ["--autoencoder_steps", "1", "--max_train_steps", "1", "--mixed_precision", "bf16"]
     pipe = CVFPipeline.from_pretrained(train("cvf", tmp_path, *SMALL, *steps, "--resolution", "112", "144"))
     assert pipe.autoencoder.embed(torch.zeros(1, 3, 112, 144))[0].shape == (1, 7, 28, 36)
 
