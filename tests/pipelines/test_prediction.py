@@ -186,3 +186,11 @@ def test_a_subject_that_straightens_up_is_not_cut_at_the_waist(predictor):
     """The example's rabbit raises its chest while its feet stay. No grass may show through its belly."""
     belly = predictor(EXAMPLE_CLIP, 8, keep_speed=True, output_type="uint8").frames[0, 3:, 170:250, 200:280].astype(int)
     assert (belly[..., 1] - belly[..., 2]).max() < 12
+
+
+def test_actions_and_mistyped_options_are_refused(predictor):
+    for call in (predictor, predictor.stream):
+        with pytest.raises(TypeError, match="actions is not supported"):
+            call(CLIP, actions=np.zeros((16, 4)))
+        with pytest.raises(TypeError, match="no option 'slowmotion'"):
+            call(CLIP, slowmotion=2)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Collection
 from numbers import Integral
 from pathlib import Path
 from typing import get_args
@@ -22,6 +23,13 @@ def check_options(output_type: str, **counts: object) -> None:
             not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) <= _MAX_COUNT
         ):
             raise ValueError(f"{name} must be a whole number from 1 to {_MAX_COUNT:,}, got {value!r}")
+
+
+def refuse_unknown(options: Collection[str]) -> None:
+    if options:
+        name = min(options)
+        advice = ". Conditioning on actions is not supported: trajectories= steers" if "action" in name else ""
+        raise TypeError(f"a prediction has no option {name!r}{advice}")
 
 
 def float_frames(count: int, output_type: OutputType) -> int:

@@ -10,7 +10,7 @@ from cvf.pipelines.base import CVFPipeline
 from cvf.pipelines.direction import Masks, read_directions
 from cvf.pipelines.dragging import make_outliner
 from cvf.pipelines.forecasting import Forecast, Generators, Predictor, Request
-from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
+from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files, refuse_unknown
 from cvf.pipelines.interpolation import interpolate
 from cvf.pipelines.live import LivePrediction
 from cvf.pipelines.observation import history_frames
@@ -141,6 +141,7 @@ class VideoPredictionPipeline(CVFPipeline):
         return_dict: bool = True,
         callback_on_step_end: Callback | None = None,
         callback_on_step_end_tensor_inputs: Sequence[str] | None = None,
+        **unknown: object,
     ) -> VideoOutput | tuple[Videos]:
         """Continue `video` from its end, at its own size.
 
@@ -158,6 +159,7 @@ class VideoPredictionPipeline(CVFPipeline):
         pipe("clip.mp4", num_frames=16).save("future.mp4")
         ```
         """
+        refuse_unknown(unknown)
         check_options(output_type, num_frames=num_frames or 0)
         if return_uncertainty:
             self._require_motion("return_uncertainty")
@@ -194,6 +196,7 @@ class VideoPredictionPipeline(CVFPipeline):
         self, video: MediaInput, num_frames: int | None = None, **options: Unpack[StreamOptions]
     ) -> Iterator[Frame]:
         """Make a call's frames one at a time, without end unless `num_frames` is given. A batch adds a leading axis."""
+        refuse_unknown(options.keys() - StreamOptions.__optional_keys__)
         request = self._read(video, num_frames, in_memory=False, **options)
         return streamed(self._begin(request).frames(FRAMES_AT_ONCE), options.get("output_type", "np"))
 
