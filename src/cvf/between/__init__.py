@@ -12,4 +12,4 @@ lifted off first, and laid back on top.
 """
 
 from cvf.between.drawing import Between, betweens
-from cvf.between.steps import Step, View
+from cvf.between.steps import FramePair, View

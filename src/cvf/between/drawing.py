@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from cvf.between.picture import Picture, find_picture
-from cvf.between.steps import Step, View, disagreement, sampled, zoom
+from cvf.between.steps import FramePair, View, disagreement, sampled, zoom
 from cvf.render import Layer, as_pixels, keeping_detail, render
 
 _SURROUNDINGS = 10  # working pixels: the surroundings' motion is the median over 5 by 5 cells of this size
@@ -58,9 +58,9 @@ class _Hypothesis(NamedTuple):
 class Between:
     """A step with those around it."""
 
-    earlier: Step | None
-    step: Step
-    later: Step | None
+    earlier: FramePair | None
+    step: FramePair
+    later: FramePair | None
 
     def draw(self, fraction: float) -> np.ndarray:
         """The frame at `fraction` of the step, of the real ones' type. Before a cut, the first is held."""
@@ -134,7 +134,7 @@ class Between:
 
 def betweens(views: Iterable[View]) -> Iterator[Between]:
     """One for each pair of neighbours. Only four frames are held at a time."""
-    steps = (Step(first, second) for first, second in pairwise(views))
+    steps = (FramePair(first, second) for first, second in pairwise(views))
     earlier = None
     for step, later in pairwise(chain(steps, [None])):
         assert step

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cvf.between.steps import Step, View
+from cvf.between.steps import FramePair, View
 from cvf.motion.masks import grown, region_around, shares
 from cvf.motion.overlays import find_overlay, picture_box
 
@@ -21,7 +21,7 @@ class Picture(NamedTuple):
     shown: np.ndarray  # (h, w): 0 where it hides the picture, and otherwise 1
 
 
-def find_picture(earlier: Step | None, step: Step, later: Step | None) -> Picture:
+def find_picture(earlier: FramePair | None, step: FramePair, later: FramePair | None) -> Picture:
     first, second, size = step.first, step.second, step.forward.shape[:2]
     steps = [each for each in (earlier, step, later) if each and each.moves]
     frames = _frames_of(steps)
@@ -40,11 +40,11 @@ def find_picture(earlier: Step | None, step: Step, later: Step | None) -> Pictur
     return Picture(first, second, fixed, (shares(fixed, size) == 0).astype(np.float32))
 
 
-def _frames_of(steps: Sequence[Step]) -> list[np.ndarray]:
+def _frames_of(steps: Sequence[FramePair]) -> list[np.ndarray]:
     return [steps[0].first.eight_bits, *(step.second.eight_bits for step in steps)]
 
 
-def _overlay(steps: Sequence[Step], inside: tuple[slice, slice]) -> np.ndarray | None:
+def _overlay(steps: Sequence[FramePair], inside: tuple[slice, slice]) -> np.ndarray | None:
     cameras = accumulate((step.camera for step in reversed(steps)), lambda so_far, further: further @ so_far)
     return find_overlay(_frames_of(steps), np.stack(list(cameras))[:, :2], inside)
 

@@ -35,7 +35,7 @@ class View:
         return self.small.shape == self.pixels.shape and self.pixels.dtype == np.uint8
 
 
-class Step:
+class FramePair:
     """Two neighbouring frames. Nothing is measured until it is asked for, and nothing twice."""
 
     def __init__(self, first: View, second: View) -> None:

@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_generation(parser, "cvf-predict-small", 16)
     add_sampling(parser)
     parser.add_argument("--hedge", action="store_true", help="soften what is uncertain, for the least squared error")
-    parser.add_argument("--slow-motion", type=COUNT, default=1, metavar="N", help="draw N frames for each step")
+    parser.add_argument("--slow-motion", type=COUNT, default=1, metavar="N", help="draw N for each predicted frame")
 
 
 def run(args: Namespace) -> None:

@@ -21,7 +21,7 @@ from cvf.media.reading import existing
 from cvf.media.suffixes import IMAGE_SUFFIXES
 from cvf.models.backbone import standardise
 from cvf.models.outlining import stability
-from cvf.models.segmenter import Masks, Segmenter
+from cvf.models.segmenter import Candidates, Segmenter
 
 DETECTOR, DETECTOR_REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 _FORMAT = 1  # part of every key, so raising it retires old labels
@@ -137,5 +137,5 @@ def _scaled(photo: np.ndarray, long_side: int) -> np.ndarray:
     return resize(photo, (height, width))
 
 
-def _at_size(masks: Masks, size: tuple[int, ...]) -> np.ndarray:
+def _at_size(masks: Candidates, size: tuple[int, ...]) -> np.ndarray:
     return (F.interpolate(masks.logits[None], size, mode="bilinear")[0] > 0).numpy()

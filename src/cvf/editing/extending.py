@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import torch
 
-from cvf.between import Between, Step, View
+from cvf.between import Between, FramePair, View
 from cvf.editing.progress import frame_progress
 from cvf.media import Quality, WidthHeight
 from cvf.media.clips import PAUSE
-from cvf.media.footage import Footage, open_footage
+from cvf.media.footage import Original, open_footage
 from cvf.media.timing import Frame
 from cvf.pipelines.inputs import check_options
 from cvf.render import keeping_detail
@@ -83,12 +83,12 @@ def extend_video(
         return footage.target
 
 
-def _steady_context(footage: Footage, last: Sequence[Frame], period: float) -> np.ndarray:
+def _steady_context(footage: Original, last: Sequence[Frame], period: float) -> np.ndarray:
     """The `last` frames since any pause, at one each `period`. A model would take a dropped frame for speed."""
     views = [View(footage.picture(frame), float(frame.start)) for frame in last]
     context, time = [views[-1].pixels], views[-1].time - period
     for second, first in pairwise(reversed(views)):
-        step = Step(first, second)
+        step = FramePair(first, second)
         if step.span > max(PAUSE, 2 * period):
             break
         while time > first.time - _JITTER * period and len(context) < len(views):

@@ -15,7 +15,7 @@ from cvf.editing.repeats import without_repeats
 from cvf.hardware import keep_freed_memory
 from cvf.media import Quality, WidthHeight
 from cvf.media.clips import PAUSE
-from cvf.media.footage import Footage, open_footage
+from cvf.media.footage import Original, open_footage
 from cvf.media.timing import Frame
 from cvf.media.writing import checked_rate
 from cvf.pipelines.inputs import check_options
@@ -70,7 +70,7 @@ def interpolate_video(
 
 
 class _Real(View):
-    def __init__(self, footage: Footage, frame: Frame) -> None:
+    def __init__(self, footage: Original, frame: Frame) -> None:
         super().__init__(footage.picture(frame, deep=True), float(frame.start))
         self.frame = frame
 
@@ -106,7 +106,7 @@ class _Steady:
         return ((origin + tick * self.period, origin + (tick + 1) * self.period) for tick in range(first, stop))
 
 
-def _retimed(reals: Iterable[_Real], schedule: _Divided | _Steady, footage: Footage) -> Iterator[Frame]:
+def _retimed(reals: Iterable[_Real], schedule: _Divided | _Steady, footage: Original) -> Iterator[Frame]:
     longest_step, last = max(Fraction(PAUSE), (_MOST_MISSING + 1) / footage.rate), None
     for between in betweens(reals):
         first, last = cast("_Real", between.step.first).frame, cast("_Real", between.step.second).frame

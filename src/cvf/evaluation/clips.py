@@ -29,7 +29,7 @@ class Place:
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
+class ScoredClip:
     place: Place
     name: str  # ends with the number of its first frame
     frames: np.ndarray  # uint8 (context + horizon, H, W, 3)
@@ -81,7 +81,7 @@ class Clips:
         self.skipped = Skipped(self.length, "--context or --horizon")
         self.videos_read = 0
 
-    def map(self, function: Callable[[Clip], Result]) -> list[Result]:
+    def map(self, function: Callable[[ScoredClip], Result]) -> list[Result]:
         """`function` of every clip: seeded ones given a size and a number of clips, or else each video's first."""
         if self.protocol.clips and self.protocol.framing and not self.openings_only:
             return self.map_at(function, self._draw_places())
@@ -92,7 +92,7 @@ class Clips:
 
         return [found.result for found in self._visit(on_first_clip)]
 
-    def map_at(self, function: Callable[[Clip], Result], places: Sequence[Place]) -> list[Result]:
+    def map_at(self, function: Callable[[ScoredClip], Result], places: Sequence[Place]) -> list[Result]:
         """`function` of the clips at `places`. A process reads each video once, and only as far as it needs."""
         by_video: dict[int, dict[int, Place]] = defaultdict(dict)
         for place in own_share(places):
@@ -135,7 +135,7 @@ class Clips:
                 places.append(Place(videos[index].video, queues[index].pop(), len(places)))
         return places
 
-    def _first_clip(self, video: int, number: int) -> Clip | _Missing:
+    def _first_clip(self, video: int, number: int) -> ScoredClip | _Missing:
         continuity = Continuity(self.length, self.keep_frozen)
         recent: deque[np.ndarray] = deque(maxlen=self.length)
         try:
@@ -176,6 +176,6 @@ class Clips:
         frames, framing = self.sources[video].frames(), self.protocol.framing
         return map(framing.apply, frames) if framing else iter(frames)
 
-    def _clip(self, place: Place, frames: Sequence[np.ndarray]) -> Clip:
+    def _clip(self, place: Place, frames: Sequence[np.ndarray]) -> ScoredClip:
         name = f"{self.sources[place.video].name}@{place.start}"
-        return Clip(place, name, np.stack(frames), self.protocol.context)
+        return ScoredClip(place, name, np.stack(frames), self.protocol.context)

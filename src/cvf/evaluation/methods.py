@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from cvf.evaluation import baselines, metrics
-from cvf.evaluation.clips import Clip
+from cvf.evaluation.clips import ScoredClip
 from cvf.evaluation.predictions import predicted_frames
 from cvf.media import MediaInput
 from cvf.pipelines.animation import TrajectoryToVideoPipeline
@@ -17,7 +17,7 @@ from cvf.pipelines.prediction import VideoPredictionPipeline
 from cvf.presets import EvaluationProtocol
 from cvf.trajectories import extract_trajectories, positions
 
-Method = Callable[[Clip], list[np.ndarray]]
+Method = Callable[[ScoredClip], list[np.ndarray]]
 """From a clip to one or more samples of its future, each uint8 `(horizon, H, W, 3)`."""
 
 PredictionFunction = Callable[[np.ndarray, int], MediaInput]
@@ -38,7 +38,7 @@ class Prediction:
     def baselines(self) -> dict[str, Method]:
         return {"copy": _copy, "damped flow": lambda clip: [baselines.damped_flow(clip.context, len(clip.future))]}
 
-    def own_scores(self, clip: Clip, made: np.ndarray) -> dict[str, np.ndarray]:
+    def own_scores(self, clip: ScoredClip, made: np.ndarray) -> dict[str, np.ndarray]:
         """The scores of each frame that only this task has."""
         return {}
 
@@ -46,7 +46,7 @@ class Prediction:
         protocol = self.protocol
         num_inference_steps = protocol.num_inference_steps or pipe.steps_for(protocol.samples)
 
-        def predict(clip: Clip) -> list[np.ndarray]:
+        def predict(clip: ScoredClip) -> list[np.ndarray]:
             rng = np.random.default_rng([protocol.seed, clip.place.number])
             generators = [
                 torch.Generator().manual_seed(int(seed)) for seed in rng.integers(2**62, size=protocol.samples)
@@ -72,7 +72,7 @@ class Prediction:
         return PipelineMethod(predict, {"steps": num_inference_steps, "hedge": hedge, "scheduler": scheduler})
 
     def function(self, function: PredictionFunction) -> Method:
-        def sample(clip: Clip) -> np.ndarray:
+        def sample(clip: ScoredClip) -> np.ndarray:
             made = function(clip.context.copy(), len(clip.future))
             if isinstance(made, np.ndarray) and made.shape == clip.future.shape[:3]:  # grey, whatever the horizon
                 made = made[..., None]
@@ -98,18 +98,18 @@ class Animation:
     def baselines(self) -> dict[str, Method]:
         return {"copy": _copy, "rubber sheet": lambda clip: [baselines.rubber_sheet(clip.frames[0], self._paths(clip))]}
 
-    def own_scores(self, clip: Clip, made: np.ndarray) -> dict[str, np.ndarray]:
+    def own_scores(self, clip: ScoredClip, made: np.ndarray) -> dict[str, np.ndarray]:
         return {"point_error": metrics.point_error(clip.frames[0], made, self._paths(clip))}
 
     def pipeline(self, pipe: TrajectoryToVideoPipeline) -> "PipelineMethod":
-        def animate(clip: Clip) -> list[np.ndarray]:
+        def animate(clip: ScoredClip) -> list[np.ndarray]:
             trajectories = list(self._paths(clip).swapaxes(0, 1))
             frames = pipe.stream(clip.frames[0], trajectories, self.protocol.horizon, output_type="uint8")
             return [np.stack([np.asarray(frame) for frame in frames])]
 
         return PipelineMethod(animate, {})
 
-    def _find_paths(self, clip: Clip) -> np.ndarray:
+    def _find_paths(self, clip: ScoredClip) -> np.ndarray:
         """`(horizon + 1, N, 2)`. A clip without tracks gets one pin in its middle."""
         protocol, (height, width) = self.protocol, clip.frames.shape[1:3]
         found = extract_trajectories(
@@ -128,9 +128,9 @@ def task_of(model: object) -> type[Prediction] | type[Animation]:
     return Animation if isinstance(model, TrajectoryToVideoPipeline) else Prediction
 
 
-def black(clip: Clip) -> list[np.ndarray]:
+def black(clip: ScoredClip) -> list[np.ndarray]:
     return [baselines.copy_last(np.zeros_like(clip.frames[0]), len(clip.future))]
 
 
-def _copy(clip: Clip) -> list[np.ndarray]:
+def _copy(clip: ScoredClip) -> list[np.ndarray]:
     return [baselines.copy_last(clip.context[-1], len(clip.future))]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cvf.data.cache import Source
 from cvf.data.sources import find_sources
-from cvf.evaluation.clips import Clip
+from cvf.evaluation.clips import ScoredClip
 from cvf.media import Framing, MediaInput, read_clip
 from cvf.media.array_files import stored_videos
 from cvf.media.arrays import array_to_rgb, as_videos
@@ -57,7 +57,7 @@ class SavedPredictions:
         """The frames in a prediction."""
         return len(self.readers[0]())
 
-    def future(self, clip: Clip, framing: Framing | None) -> list[np.ndarray]:
+    def future(self, clip: ScoredClip, framing: Framing | None) -> list[np.ndarray]:
         frames = self.readers[clip.place.video]()
         if len(frames) != len(clip.future):
             raise ValueError(

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 import cvf
 from cvf.evaluation import frechet, metrics
-from cvf.evaluation.clips import Clip, Clips, Place
+from cvf.evaluation.clips import Clips, Place, ScoredClip
 from cvf.evaluation.lpips import LPIPS
 from cvf.evaluation.methods import Animation, Method, Prediction, black
 from cvf.evaluation.report import Report, summarise
@@ -66,7 +66,7 @@ class _Scorer:
         self.methods, self.task, self.networks, self.bar = methods, task, networks, bar
         self.has_example = False
 
-    def __call__(self, clip: Clip) -> _Scored:
+    def __call__(self, clip: ScoredClip) -> _Scored:
         made = {name: method(clip) for name, method in self.methods.items()}
         vectors = {
             name: {
@@ -90,7 +90,7 @@ class _Scorer:
             example=example,
         )
 
-    def _scores(self, clip: Clip, made: dict[str, list[np.ndarray]]) -> dict[str, dict[str, np.ndarray]]:
+    def _scores(self, clip: ScoredClip, made: dict[str, list[np.ndarray]]) -> dict[str, dict[str, np.ndarray]]:
         """For each frame. The best sample is the one with the best mean over the clip, chosen for each metric."""
         true, videos = clip.future, [sample for samples in made.values() for sample in samples]
         squared = np.stack([metrics.squared_error(video, true) for video in videos])

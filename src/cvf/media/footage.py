@@ -43,7 +43,7 @@ class Writer(Protocol):
         """Fade the sound over the frames that are written next, which are the last."""
 
 
-class Footage(Protocol):
+class Original(Protocol):
     target: Path
     rate: Fraction  # frames a second, at the video's end
     pictures_per_frame: int  # 2 if it is interlaced
@@ -64,7 +64,7 @@ class Footage(Protocol):
 @contextmanager
 def open_footage(
     source: str | os.PathLike[str], target: str | os.PathLike[str], quality: Quality, size: int | WidthHeight | None
-) -> Iterator[Footage]:
+) -> Iterator[Original]:
     path = existing(source)
     output = check_target(target, [path])
     check_quality(quality)
@@ -85,7 +85,7 @@ def open_footage(
             yield _Pictures(frames, DEFAULT_FPS, seconds, output, quality, size)
 
 
-def _open_video(video: VideoFile, target: Path, quality: Quality, size: int | WidthHeight | None) -> Footage:
+def _open_video(video: VideoFile, target: Path, quality: Quality, size: int | WidthHeight | None) -> Original:
     rate = video.excerpt(1).fps or DEFAULT_FPS  # which also refuses a file whose end is missing
     first = next(video.decoded())
     if first.side_data.get("DOVI_METADATA") and not is_hdr(first):
@@ -116,7 +116,7 @@ def _ticks_per_frame(rate: Fraction, gaps: Sequence[float]) -> int:
 
 
 class _Pictures:
-    """Footage that is read as RGB and written at one rate, without sound: its source or target is no video file."""
+    """An original that is read as RGB and written at one rate, without sound: its source or target is no video file."""
 
     pictures_per_frame = 1
 

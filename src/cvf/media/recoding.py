@@ -29,7 +29,7 @@ _OF_THE_OLD_FILE = ("encoder", "duration", "major_brand", "minor_version", "comp
 
 
 class Recoding:
-    """The `Footage` of a video file whose target is one too. Real frames never pass through RGB."""
+    """The `Original` of a video file whose target is one too. Real frames never pass through RGB."""
 
     keeps_length = True
     ticks_per_frame = 1

@@ -76,7 +76,7 @@ class Spreads(NamedTuple):
     stray: Tensor  # (B, 3, ...): of parts, at three correlation lengths
 
 
-class Forecast(NamedTuple):
+class VelocityLaw(NamedTuple):
     """The law of the next velocity."""
 
     plan: Tensor
@@ -89,7 +89,7 @@ class Forecast(NamedTuple):
 class ConvMemory(NamedTuple):
     evidence: Evidence
     state: State
-    forecast: Forecast
+    forecast: VelocityLaw
 
     @property
     def z_prev(self) -> Tensor:
@@ -217,7 +217,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
             return seen.new_zeros(len(seen), length, *seen.shape[2:]), 0
         return seen[:, [min(index, count - 1) for index in range(length)]], count
 
-    def _forecast(self, evidence: Evidence, state: State) -> Forecast:
+    def _forecast(self, evidence: Evidence, state: State) -> VelocityLaw:
         """The equations at the top of this file."""
         outputs = self.head(state.hidden).split([_BASES, 2, 1, 1, 1, 5], 1)
         gains, push, momentum, spring, log_precision, log_spreads = outputs
@@ -244,7 +244,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         variance = (variance + pace * evidence.bases[:, _MEAN].square()) * _unsteadiness(evidence).square() + 1e-8
         if self.config.noise_scale:
             precision = 2 / self.config.noise_scale**2
-        return Forecast(
+        return VelocityLaw(
             plan=plan,
             mean=plan + momentum * state.departure - spring * state.drift,
             variance=variance,

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from cvf.models.blocks import Conv, Head, UNet
 from cvf.models.interfaces import Context, Randn
-from cvf.models.path_network import TRAITS, Path, PathNetwork, Step
+from cvf.models.path_network import TRAITS, Move, Path, PathNetwork
 from cvf.models.sliding_layers import (
     SlidingLayers,
     blur,
@@ -43,7 +43,7 @@ class LayeredMemory(NamedTuple):
     pictures: Tensor  # (B, K, C + features + 1, h, w): a latent, hints for the last U-Net, and the logit of being seen
     templates: Tensor  # (B, K, C, h, w): the edges by which each layer is recognised
     path: Path
-    step: Step  # to the next frame, before `z_t` is seen
+    step: Move  # to the next frame, before `z_t` is seen
 
 
 class Evidence(NamedTuple):

@@ -26,7 +26,7 @@ class Path(NamedTuple):
         return self._replace(steps=steps, offset=self.offset + step)
 
 
-class Step(NamedTuple):
+class Move(NamedTuple):
     """A Laplace distribution along each axis."""
 
     mean: Tensor  # (B, K, 2)
@@ -60,7 +60,7 @@ class PathNetwork(nn.Module):
         for parameter in self.write.parameters():  # untrained, a layer keeps its velocity
             nn.init.zeros_(parameter)
 
-    def forward(self, path: Path) -> Step:
+    def forward(self, path: Path) -> Move:
         place = ((path.origin + path.offset) / path.half_size)[..., None]  # -1 to 1
         # The factors give the axis's own motion a spread near 1, and keep the rest quiet until it proves useful.
         own = torch.cat([0.7 * path.steps, 4 * place, 8 * place.abs() - 2.5], -1)
@@ -75,4 +75,4 @@ class PathNetwork(nn.Module):
         velocity = path.steps[..., -2:].mean(-1)
         # Each step is fed back and multiplies the next, so without a limit an odd path can run off to infinity.
         mean = ((1 + gain) * velocity + push).clamp(-self.max_step, self.max_step)
-        return Step(mean, F.softplus(spread - 1) + _MIN_SPREAD)
+        return Move(mean, F.softplus(spread - 1) + _MIN_SPREAD)

@@ -33,7 +33,7 @@ _LEAST_STABILITY = 0.7  # under one in ten vaguer masks is right, and a ragged c
 _cache_lock = threading.Lock()
 
 
-class Masks(NamedTuple):
+class Candidates(NamedTuple):
     """SAM's answers to some prompts, on the CPU. They cover the whole photo, squashed to a square."""
 
     logits: Tensor  # (M, 128, 128): positive inside
@@ -71,7 +71,7 @@ class Segmenter(nn.Module):
             left, top, width, height = cv2.boundingRect(region)
             box = np.array([[left, top, left + width, top + height]]) / np.tile(size, 2)
             answers += [self.at_points(features, points[None]), self.in_boxes(features, box)]
-        masks = Masks(*map(torch.cat, zip(*answers)))
+        masks = Candidates(*map(torch.cat, zip(*answers)))
 
         best = int(_scores(masks, points, pins / size, hint).argmax())
         if stability(masks.logits[best]) < _LEAST_STABILITY:
@@ -92,23 +92,23 @@ class Segmenter(nn.Module):
                 del self._features[next(iter(self._features))]
         return features
 
-    def at_points(self, features: list[Tensor], points: np.ndarray) -> Masks:
+    def at_points(self, features: list[Tensor], points: np.ndarray) -> Candidates:
         """Three masks, from a part to a whole, for each prompt of `points` `(prompts, P, 2)`.
 
         Points are `(x, y)` as shares of the photo's width and height.
         """
         return self._ask(features, multimask_output=True, input_points=self._in_pixels(points))
 
-    def in_boxes(self, features: list[Tensor], boxes: np.ndarray) -> Masks:
+    def in_boxes(self, features: list[Tensor], boxes: np.ndarray) -> Candidates:
         """One mask for each of `boxes` `(prompts, 4)`: left, top, right and bottom, as shares of the photo."""
         return self._ask(features, multimask_output=False, input_boxes=self._in_pixels(boxes))
 
     def _in_pixels(self, shares: np.ndarray) -> Tensor:
         return torch.tensor(shares[None] * IMAGE_SIZE - 0.5, dtype=torch.float32, device=self.device)
 
-    def _ask(self, features: list[Tensor], **prompt: Tensor | bool) -> Masks:
+    def _ask(self, features: list[Tensor], **prompt: Tensor | bool) -> Candidates:
         answer = self.sam(image_embeddings=features, **prompt)
-        return Masks(answer.pred_masks.flatten(0, 2).float().cpu(), answer.iou_scores.flatten().float().cpu())
+        return Candidates(answer.pred_masks.flatten(0, 2).float().cpu(), answer.iou_scores.flatten().float().cpu())
 
     @staticmethod
     def check_config(config: dict[str, Any], name: object) -> None:
@@ -145,7 +145,7 @@ class Segmenter(nn.Module):
             self.sam.save_pretrained(folder)
 
 
-def _scores(masks: Masks, points: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> Tensor:
+def _scores(masks: Candidates, points: np.ndarray, pins: np.ndarray, hint: np.ndarray) -> Tensor:
     """How likely each mask is to be the whole object at `points[0]`. The first masks answer each point alone."""
     side = masks.logits.shape[-1]
     inside = (masks.logits > 0).flatten(1).float()

@@ -16,7 +16,7 @@ from cvf.motion.layout import find_layout, fit_camera, follow_back, still_layout
 from cvf.motion.masks import grown, region_around, shares
 from cvf.motion.overlays import find_overlay, picture_box
 from cvf.render import Box, Layer, as_pixels
-from cvf.scene.layered_clip import Footage
+from cvf.scene.layered_clip import ObservedClip
 from cvf.scene.uncovering import uncover
 
 _PIECE_GAP = 0.02  # of the long side: parts of an overlay within twice this are one piece
@@ -27,7 +27,7 @@ class Observation(NamedTuple):
     context: np.ndarray  # uint8 (T, h, w, 3) at the working size
     last: np.ndarray  # uint8 (H, W, 3), without what is `fixed`
     fixed: list[Layer]  # what stays on the screen whatever the picture does
-    footage: Footage | None = None  # for a model that predicts motion
+    footage: ObservedClip | None = None  # for a model that predicts motion
     pace: float = 1.0  # steps of `context` for each frame of the clip: under 1 if the clip repeats frames
 
     @property
@@ -98,7 +98,7 @@ class Observer:
         else:
             layout = still_layout(self._working_size)
 
-        footage, fixed = Footage(last, box, frames[-2::-1], visible, layout), self._bars(last, box)
+        footage, fixed = ObservedClip(last, box, frames[-2::-1], visible, layout), self._bars(last, box)
         if fixed:  # the picture goes on mirrored under the bars, so that none of their black is dragged into it
             margins = (box.top, self.size[0] - box.bottom, box.left, self.size[1] - box.right)
             last = cv2.copyMakeBorder(last[box.slices], *margins, cv2.BORDER_REFLECT)

@@ -23,7 +23,7 @@ _CLEAR = 2  # pixels that bicubic sampling reaches
 _TAKEN_SHARE = 0.3
 
 
-class Footage(NamedTuple):
+class ObservedClip(NamedTuple):
     """What the layers are cut from."""
 
     picture: np.ndarray  # uint8 (H, W, 3): the last frame, without what is fixed to the screen
@@ -60,7 +60,7 @@ class LayeredClip:
 
     def __init__(
         self,
-        footage: Footage,
+        footage: ObservedClip,
         reach: float,
         device: torch.device,
         taken: np.ndarray | None = None,
@@ -123,7 +123,7 @@ class LayeredClip:
         left, top, width, height = cv2.boundingRect(showing.view(np.uint8))
         return Box(left, top, left + width, top + height)
 
-    def _cut_out(self, footage: Footage, thing: Thing, gap: np.ndarray) -> _Piece:
+    def _cut_out(self, footage: ObservedClip, thing: Thing, gap: np.ndarray) -> _Piece:
         """Also marks in `gap` what the thing hides. Its soft edge lies outside that, so at rest nothing changes."""
         rows, columns = region_around(thing.mask, 3)
         near = Box(columns.start, rows.start, columns.stop, rows.stop)
