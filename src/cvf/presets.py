@@ -78,16 +78,18 @@ class Preset:
 
 _PREDICTOR_LOSS = {
     "pixels": 1.0,
-    "paint": 0.15,
-    "flow": 0.3,
-    "bending": 0.05,
+    "structure": 1.5,
+    "flow": 0.2,
+    "bending": 0.03,
     "doubt": 0.05,
     "bridge": 0.02,
+    "hedged_pixels": 0.3,
+    "paint": 0.01,
     "sample_pixels": 1.0,
-    "sample_paint": 0.05,
     "sample_flow": 0.2,
-    "sample_bending": 0.065,
+    "sample_bending": 0.03,
 }
+_QUIET_BRIDGE = 0.01  # working pixels a frame. With so little noise, any number of steps draws the same sample
 _ANIMATOR_LOSS = {
     "pixels": 1.5,
     "paint": 0.1,
@@ -102,8 +104,8 @@ FINE_TUNING = {"learning_rate": 5e-4, "max_train_steps": 600, "lr_warmup_steps":
 
 _PREDICTOR_RECIPE = Recipe(
     learning_rate=1.5e-3,
-    train_batch_size=9,
-    max_train_steps=4000,
+    train_batch_size=12,
+    max_train_steps=3600,
     lr_warmup_steps=50,
     optimizer="muon",
     schedule="ramp",
@@ -207,9 +209,9 @@ def _hao(layout: str, size: tuple[int, int]) -> Preset:
 PRESETS = {
     "predict-small": Preset(
         parts={
-            "autoencoder": ("MotionAutoencoder", {}),
-            "denoiser": ("ConvDenoiser", {}),
-            "scheduler": ("CVFScheduler", {"start_share": 0.5}),
+            "autoencoder": ("MotionAutoencoder", {"softening": 3.0}),
+            "denoiser": ("ConvDenoiser", {"widths": [48, 64, 64], "precise": True, "noise_scale": _QUIET_BRIDGE}),
+            "scheduler": ("CVFScheduler", {"start_share": 0.5, "noise_scale": _QUIET_BRIDGE}),
         },
         objective="motion",
         recipe=_PREDICTOR_RECIPE,

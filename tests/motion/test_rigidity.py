@@ -3,7 +3,7 @@ import torch
 from cvf.motion import cell_centres, sample
 from cvf.motion.rigidity import NearlyRigid
 
-WEIGHT = torch.ones(48, 64)
+WEIGHT = torch.ones(1, 48, 64)
 CENTRES = cell_centres(WEIGHT, 4)
 RIPPLE = (CENTRES / 6).sin()
 
@@ -22,7 +22,7 @@ def test_a_large_ripple_folds_nothing_and_can_be_undone():
 
 
 def test_a_layer_ignores_the_motion_around_it():
-    weight = torch.zeros(48, 64)
-    weight[10:20, 10:20] = 1
+    weight = torch.zeros(1, 48, 64)
+    weight[:, 10:20, 10:20] = 1
     moved = NearlyRigid(weight)((23 * weight - 9).expand(1, 2, -1, -1)).displacement()
     torch.testing.assert_close(moved[..., 8:22, 8:22], torch.full((1, 2, 14, 14), 14.0), atol=0.1, rtol=0)

@@ -22,7 +22,7 @@ def test_each_answer_is_a_calls_frame(predictor):
 
 def test_each_flow_is_measured_once(predictor, monkeypatch):
     calls, measure = [], observation.optical_flow
-    monkeypatch.setattr(observation, "optical_flow", lambda *pair: calls.append(1) or measure(*pair))
+    monkeypatch.setattr(observation, "optical_flow", lambda *pair, **how: calls.append(1) or measure(*pair, **how))
     answer = predictor.live()
     for frame in pan(8):
         answer(frame)

@@ -17,6 +17,13 @@ def resize(frame: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
+def shrink_quickly(frame: np.ndarray, size: Size) -> np.ndarray:
+    """Nearly `resize`. Halving is ten times faster than any other ratio, so a large frame is first halved."""
+    while all(side % 2 == 0 and side >= 4 * wanted for side, wanted in zip(frame.shape, size)):
+        frame = resize(frame, (frame.shape[0] // 2, frame.shape[1] // 2))
+    return resize(frame, size)
+
+
 @dataclass(frozen=True)
 class Framing:
     """Both rules keep the whole picture, whatever its shape: `squash` averages areas, and `bicubic` is Pillow's."""

@@ -21,14 +21,11 @@ from torch import Tensor
 
 from cvf.models.blocks import Conv, Head, UNet
 from cvf.models.interfaces import Context, Randn
-from cvf.motion import camera_flow, upsample
+from cvf.models.motion_bases import BASES, MEAN, MotionBases
+from cvf.motion import upsample
 from cvf.scheduler import g
 from cvf.storage.migrations import rename_weights
 
-_APPEARANCE_MAPS = 7
-# The bases: a cell's latest velocity, its mean velocity and its acceleration; then the camera's latest and mean.
-_LATEST, _MEAN, _ACCELERATION = range(3)
-_LOCAL_BASES, _BASES = 3, 5
 _STATE_STRIDE = 4  # latent cells to one cell of the recurrent state
 _NOISE_CELLS = (6, 3)  # correlation lengths of the noise, in cells of the recurrent state
 _BICUBIC_SPREAD = 0.87  # of unit noise after bicubic enlargement
@@ -109,6 +106,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         horizon: Frames after which the context's motion fades, since one frame's pixels cannot supply more.
         noise_scale: The scheduler's. With it the posterior is exact, so that more steps converge on the Gaussian
             above. Without it the network judges the bridge's noise, for the number of steps that it was trained at.
+        precise: Mix the bases from more sources, which sharpen and smooth what optical flow measured.
         temperature: Widens samples. Layers that stay whole cannot follow all of a sample's motion.
     """
 
@@ -122,42 +120,41 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         horizon: int = 24,
         noise_scale: float | None = None,
         temperature: float = 1.0,
+        precise: bool = False,
     ) -> None:
         super().__init__()
         fine, width = widths[:2]
-        self.stem = Conv(7 * context_length + _APPEARANCE_MAPS + 1, fine, 2, 2)
+        self.bases = MotionBases(context_length, precise)
+        self.stem = Conv(self.bases.input_maps, fine, 2, 2)
         self.unet = UNet(tuple(widths))
-        self.mixer = Head(fine, _LOCAL_BASES * (context_length + 3) + 1, upscale=2)
+        self.mixer = Head(fine, self.bases.mix_maps + 1, upscale=2)
         self.start = Conv(width, 2 * width, 1)
         self.input = Conv(8, width, 1)
         self.recurrent = Conv(width, width)
         self.pooled = Conv(width, width, 1)
         self.gates = Conv(width, 2 * width, 1)
-        self.head = Head(width, _BASES + 10)
+        self.head = Head(width, BASES + 10)
         self.register_load_state_dict_pre_hook(rename_weights)
 
     def begin(self, context: Context) -> ConvMemory:
-        assert context.appearance is not None
-        velocities, count = self._window(context.latents)
-        camera = camera_flow(velocities.flatten(0, 1)).view_as(velocities)
-        speed = velocities.square().mean((1, 2, 3, 4)).sqrt().view(-1, 1, 1, 1)
-        scale = speed + (_NOISE_SPEED if count else _UNKNOWN_SPEED)
+        seen = self.bases.window(context)
+        speed = seen.velocities.square().mean((1, 2, 3, 4)).sqrt().view(-1, 1, 1, 1)
+        scale = speed + torch.where(seen.is_real[:, :1], _NOISE_SPEED, _UNKNOWN_SPEED)
 
-        inputs = _describe(velocities, camera, count, scale, context.appearance)
-        levels = self.unet(self.stem(inputs))
+        levels = self.unet(self.stem(self.bases.describe(seen, scale)))
         mix, log_looseness = self.mixer(F.silu(levels[0])).tensor_split([-1], 1)
         hidden, features = self.start(F.silu(levels[1])).float().chunk(2, 1)
 
-        latest = velocities[:, 0]
+        latest = seen.velocities[:, 0]
         zero = torch.zeros_like(latest)
         evidence = Evidence(
-            bases=_bases(velocities, camera, mix),
+            bases=self.bases.mixed(seen, mix),
             looseness=log_looseness.clamp(-6, 3).exp(),
             speed=speed,
             scale=scale,
             features=features,
-            course=zero if context.course is None else context.course,
-            steadiness=zero[:, :1] if context.steadiness is None else context.steadiness,
+            course=seen.course,
+            steadiness=seen.steadiness,
         )
         state = State(hidden.tanh(), age=torch.zeros_like(scale), z_prev=latest, departure=zero, drift=zero)
         return ConvMemory(evidence, state, self._forecast(evidence, state))
@@ -183,7 +180,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         stray = torch.stack([spread * field[:, :2] for spread, field in zip(spreads.stray.split(1, 1), fields)]).sum(0)
         shake, pace = spreads.shake * randn((batch, 2, 1, 1)), spreads.pace * fields[0][:, 2:]
         shake, stray, pace = _enlarged([shake, stray, pace], memory.z_prev)
-        noise = (shake + evidence.looseness * stray) * evidence.scale + pace * evidence.bases[:, _MEAN]
+        noise = (shake + evidence.looseness * stray) * evidence.scale + pace * evidence.bases[:, MEAN]
         return self.config.temperature * noise * _unsteadiness(evidence) * memory.variance.rsqrt()
 
     def new_latents(self, z_next: Tensor) -> list[Tensor]:
@@ -208,18 +205,9 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         state = State(hidden, age, z_next, departure, drift)
         return ConvMemory(evidence, state, self._forecast(evidence, state))
 
-    def _window(self, latents: Tensor) -> tuple[Tensor, int]:
-        """`context_length` velocities, newest first, and how many were seen. The oldest stands in for the rest."""
-        length = self.config.context_length
-        seen = latents[:, -length:].flip(1)
-        count = seen.shape[1]
-        if not count:
-            return seen.new_zeros(len(seen), length, *seen.shape[2:]), 0
-        return seen[:, [min(index, count - 1) for index in range(length)]], count
-
     def _forecast(self, evidence: Evidence, state: State) -> VelocityLaw:
         """The equations at the top of this file."""
-        outputs = self.head(state.hidden).split([_BASES, 2, 1, 1, 1, 5], 1)
+        outputs = self.head(state.hidden).split([BASES, 2, 1, 1, 1, 5], 1)
         gains, push, momentum, spring, log_precision, log_spreads = outputs
         fade = (self.config.horizon / (state.age + 1)).clamp(max=1).pow(4)  # 1 up to the horizon, then steeply to 0
 
@@ -227,7 +215,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         prior = torch.cat([_LATEST_GAIN * latest, _MEAN_GAIN * (mean - latest)], 1)
         spreads = Spreads(*(log_spreads.clamp(-6, 3) + _LOG_SPREAD).exp().split([1, 1, 3], 1))
         coefficients = [
-            (gains / 2 + F.pad(prior, (0, 0, 0, 0, 0, _BASES - 2))) * fade,
+            (gains / 2 + F.pad(prior, (0, 0, 0, 0, 0, BASES - 2))) * fade,
             push / 4 * evidence.speed * fade,
             (momentum + _MOMENTUM_LOGIT).sigmoid(),
             _MAX_SPRING * (spring + _SPRING_LOGIT).sigmoid() + _RESTING_SPRING * (1 - fade),
@@ -241,7 +229,7 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
         plan = (gains[:, :, None] * evidence.bases).sum(1) + push * evidence.looseness
         plan = torch.lerp(plan, evidence.course * fade, evidence.steadiness)
         variance = (shake + stray * evidence.looseness.square()) * evidence.scale.square()
-        variance = (variance + pace * evidence.bases[:, _MEAN].square()) * _unsteadiness(evidence).square() + 1e-8
+        variance = (variance + pace * evidence.bases[:, MEAN].square()) * _unsteadiness(evidence).square() + 1e-8
         if self.config.noise_scale:
             precision = 2 / self.config.noise_scale**2
         return VelocityLaw(
@@ -256,31 +244,6 @@ class ConvDenoiser(ModelMixin, ConfigMixin):
 def _unsteadiness(evidence: Evidence) -> Tensor:
     """The share of the forecast's spread that is left."""
     return 1 - (1 - _STEADY_SPREAD) * evidence.steadiness
-
-
-def _describe(velocities: Tensor, camera: Tensor, count: int, scale: Tensor, appearance: Tensor) -> Tensor:
-    """The U-Net's input. Motion is relative to the clip's `scale`, so that fast and slow footage look alike."""
-    mean, energy = velocities.mean(1), velocities.square().sum(2)
-    motion = (torch.cat([camera, velocities - camera], 1).flatten(1, 2) / scale).asinh()
-    steadiness = 2 * (velocities * mean[:, None]).sum(2) / (energy + mean.square().sum(1, keepdim=True) + 1e-3)
-    seen = (torch.arange(velocities.shape[1], device=velocities.device) < count).view(1, -1, 1, 1).expand_as(energy)
-    log_energy, log_scale = (energy + 1e-3).log() / 4, scale.log().expand_as(energy[:, :1])
-    return torch.cat([motion, log_energy, steadiness, seen, appearance, log_scale], 1)
-
-
-def _bases(velocities: Tensor, camera: Tensor, mix: Tensor) -> Tensor:
-    """Each local basis is a learned mix of the cell's velocities, the camera's and its neighbourhood's."""
-    length, mean = velocities.shape[1], velocities.mean(1)
-    cameras = torch.stack([camera[:, 0], camera.mean(1)], 1)
-    neighbourhood = upsample(F.avg_pool2d(mean, _STATE_STRIDE), mean.shape[-2:])
-    motions = torch.cat([velocities, cameras, neighbourhood[:, None]], 1)
-
-    prior = mix.new_zeros(_LOCAL_BASES, motions.shape[1], 1, 1)
-    prior[_LATEST, 0] = 1
-    prior[_MEAN, :length] = 1 / length
-    prior[_ACCELERATION, 0], prior[_ACCELERATION, length - 1] = 0.5, -0.5
-    weights = mix.unflatten(1, (_LOCAL_BASES, -1)) / 2 + prior
-    return torch.cat([(weights[:, :, :, None] * motions[:, None]).sum(2), cameras], 1)
 
 
 def _enlarged(maps: list[Tensor], like: Tensor) -> tuple[Tensor, ...]:

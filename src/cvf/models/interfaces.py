@@ -12,15 +12,30 @@ Randn = Callable[[tuple[int, ...]], Tensor]
 """Draws standard normal noise of a shape, from the caller's generators."""
 
 
+class ObservedMotion(NamedTuple):
+    """How the cells of a clip's last picture came to be where they are, in working pixels.
+
+    Only different pictures count. A batch is filled up by showing a clip's oldest picture again.
+    """
+
+    travelled: Tensor  # (B, n, 2, h, w): each cell's offset in each earlier picture, newest first
+    camera: Tensor  # the same, had it moved with the camera
+    course: Tensor  # (B, 2, h, w): the constant velocity that best fits each cell's layer, for each picture
+    steadiness: Tensor  # (B, 1, h, w): from 0 to 1, how exactly the cell kept to that
+    pace: Tensor  # (B,): pictures for each frame, under 1 if the clip repeats frames
+    count: Tensor  # (B,): how many of the `n` offsets are real
+
+
 class Context(NamedTuple):
-    """The frames seen so far, as a denoiser reads them."""
+    """The frames seen so far, as a denoiser reads them. The fields after `appearance` come with velocities."""
 
     latents: Tensor  # (B, n, ...), oldest first
     appearance: Tensor | None = None  # what the latents leave out, if the autoencoder supplies it
-    # For velocities, if they were checked on the pixels: the constant velocity `(B, 2, h, w)` that best fits each
-    # cell's layer, and from 0 to 1 `(B, 1, h, w)` how exactly the cell kept to it.
-    course: Tensor | None = None
+    course: Tensor | None = None  # as in `ObservedMotion`, for each frame
     steadiness: Tensor | None = None
+    count: Tensor | None = None  # (B,): how many of the newest latents are real
+    camera: Tensor | None = None  # like `latents`: the part of them that is the camera's
+    corrections: Tensor | None = None  # (B, 2, 2, h, w): what the pixels would add to the newest, at two scales
 
 
 class Autoencoder(Protocol):
@@ -46,8 +61,8 @@ class Autoencoder(Protocol):
 class MotionEncoder(Autoencoder, Protocol):
     """An autoencoder whose latents are velocities and whose scenes are `MovingScene`s, which can be steered."""
 
-    def encode(self, frames: Tensor, last: Tensor, *, travelled: Tensor | None = None) -> tuple[Context, Any]:
-        """`travelled` `(B, T-1, 2, h/4, w/4)` is each cell's offset in each earlier frame, newest first, if known."""
+    def encode(self, frames: Tensor, last: Tensor, *, motion: ObservedMotion | None = None) -> tuple[Context, Any]:
+        """Without `motion`, plain optical flow stands in for it."""
 
 
 class MovingScene(Protocol):

@@ -11,9 +11,10 @@ from diffusers.configuration_utils import ConfigMixin, register_to_config
 from diffusers.models.modeling_utils import ModelMixin
 from torch import Tensor
 
-from cvf.models.interfaces import Context
+from cvf.models.interfaces import Context, ObservedMotion
 from cvf.models.painter import Painter
 from cvf.motion import FLOW_STRIDE, camera_flow, cell_centres, chain, optical_flow, sample, upsample, working_size
+from cvf.motion.corrections import flow_corrections
 from cvf.render import Layer, WarpAndPaint
 
 _MAX_DEPTH = 3.0  # the nearest cell outweighs the furthest by e^3 where they collide
@@ -49,7 +50,7 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
     Args:
         working_pixels: Area of the working size, at which motion is measured and predicted.
         width: Channels of the painter.
-        softening: How many times the paint that training allows is laid over what is uncertain, when decoding.
+        softening: How opaque the paint over what is uncertain may be, in units of 30%.
     """
 
     latent_kind = "velocities"
@@ -64,23 +65,32 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return working_size(height, width, self.config.working_pixels)
 
-    def encode(self, frames: Tensor, last: Tensor, *, travelled: Tensor | None = None) -> tuple[Context, MotionScene]:
-        if travelled is None:
-            travelled = chain(_backward_flows(frames).flip(1), FLOW_STRIDE)
-        # Each cell of the last frame was followed back in time. Its steps, reversed, are its velocities.
-        latents = -F.pad(travelled, (0, 0, 0, 0, 0, 0, 1, 0)).diff(dim=1).flip(1)
+    def encode(
+        self, frames: Tensor, last: Tensor, *, motion: ObservedMotion | None = None
+    ) -> tuple[Context, MotionScene]:
+        motion = motion or _plain_motion(frames)
+        pace, grey = motion.pace.view(-1, 1, 1, 1, 1), _grey(frames[:, [-1, max(-2, -frames.shape[1]), 0]])
+        context = Context(
+            latents=_velocities(motion.travelled) * pace,
+            appearance=_appearance(grey, motion.travelled),
+            course=motion.course * pace[:, 0],
+            steadiness=motion.steadiness,
+            count=motion.count,
+            camera=_velocities(motion.camera) * pace,
+            corrections=-flow_corrections(grey[:, :1], grey[:, 1:2], motion.travelled[:, :1].sum(1)) * pace,
+        )
 
-        velocity = latents.sum(1) / max(latents.shape[1], 1)
-        own_speed = (velocity - camera_flow(velocity)).norm(dim=1, keepdim=True)
+        own_velocity = (motion.travelled - motion.camera)[:, -1:].sum(1) / motion.count.clamp(min=1).view(-1, 1, 1, 1)
+        own_speed = torch.hypot(*own_velocity.split(1, 1))
         depth = _MAX_DEPTH * (own_speed / (own_speed.mean((2, 3), keepdim=True) + _FLOW_NOISE) / 2).tanh()
         scene = MotionScene(
             pixels=last,
             thumbnail=F.avg_pool2d(frames[:, -1], FLOW_STRIDE),
             depth=depth,
-            displacement=torch.zeros_like(velocity),
+            displacement=torch.zeros_like(own_velocity),
             error=torch.zeros_like(depth),
         )
-        return Context(latents, _appearance(frames, travelled)), scene
+        return context, scene
 
     def move(self, scene: MotionScene, latent: Tensor, variance: Tensor, fraction: float = 1.0) -> MotionScene:
         # Errors of velocity persist from frame to frame, so their deviations add up, and not their variances.
@@ -90,7 +100,8 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
             error=scene.error.add(deviation, alpha=fraction),
         )
 
-    def forward(self, scene: MotionScene, softening: float = 1.0) -> WarpAndPaint:
+    def forward(self, scene: MotionScene) -> WarpAndPaint:
+        softening = self.config.softening
         return self.painter(scene.thumbnail, scene.displacement, scene.depth, scene.error, softening=softening)
 
     def decode(self, scenes: Sequence[MotionScene]) -> Iterator[list[Layer]]:
@@ -100,24 +111,44 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
         together = scenes[0]._replace(
             **{name: joined(name) for name in ("thumbnail", "depth", "displacement", "error")}
         )
-        return (frame.layers(together.pixels) for frame in self(together, self.config.softening).by_frame(len(scenes)))
+        return (frame.layers(together.pixels) for frame in self(together).by_frame(len(scenes)))
 
 
-def _backward_flows(frames: Tensor) -> Tensor:
+def _plain_motion(frames: Tensor) -> ObservedMotion:
     batch, count, _, height, width = frames.shape
+    cells = (height // FLOW_STRIDE, width // FLOW_STRIDE)
     videos = frames.mul(255).round().byte().permute(0, 1, 3, 4, 2).contiguous().cpu().numpy()
     flows = np.array([optical_flow(b, a) for video in videos for a, b in pairwise(video)], np.float32)
-    return torch.from_numpy(flows).view(batch, count - 1, 2, height // FLOW_STRIDE, width // FLOW_STRIDE).to(frames)
+    travelled = chain(torch.from_numpy(flows).view(batch, count - 1, 2, *cells).to(frames).flip(1), FLOW_STRIDE)
+    steps = _velocities(travelled)
+    camera_steps = camera_flow(steps.flatten(0, 1)).view_as(steps) if count > 1 else steps
+    return ObservedMotion(
+        travelled=travelled,
+        camera=-camera_steps.flip(1).cumsum(1),
+        course=frames.new_zeros(batch, 2, *cells),
+        steadiness=frames.new_zeros(batch, 1, *cells),
+        pace=frames.new_ones(batch),
+        count=torch.full((batch,), count - 1, device=frames.device),
+    )
 
 
-def _appearance(frames: Tensor, travelled: Tensor) -> Tensor:
+def _velocities(travelled: Tensor) -> Tensor:
+    """Each cell of the last frame was followed back in time. Its steps, reversed, are its velocities."""
+    return -F.pad(travelled, (0, 0, 0, 0, 0, 0, 1, 0)).diff(dim=1).flip(1)
+
+
+def _grey(frames: Tensor) -> Tensor:
+    red, green, blue = frames.unbind(2)
+    return (red + green + blue) / 3
+
+
+def _appearance(grey: Tensor, travelled: Tensor) -> Tensor:
     """Seven maps that tell real motion from flow noise, each with a spread of about 1.
 
     Brightness and contrast along x and y; then, against the previous frame and against the oldest, how much the last
-    frame differs as it stands and how much once the flow is undone.
+    frame differs as it stands and how much once the flow is undone. `grey` has the last, the previous and the oldest.
     """
-    grey = F.avg_pool2d(frames[:, [-1, max(-2, -frames.shape[1]), 0]].sum(2), 2) / 3
-    last, previous, oldest = grey.split(1, 1)
+    last, previous, oldest = F.avg_pool2d(grey, 2).split(1, 1)
     differences = [F.pad(last.diff(dim=3), (0, 1)), F.pad(last.diff(dim=2), (0, 0, 0, 1))]
     differences += [previous - last, oldest - last]
     for earlier, index in ((previous, 0), (oldest, -1)):

@@ -76,9 +76,12 @@ class Past:
 
     def __init__(self, frames: np.ndarray) -> None:
         self.size = (frames.shape[1], frames.shape[2])
-        self.last, *self.earlier = (cv2.GaussianBlur(frame, (5, 5), _SMOOTHING) for frame in frames[::-1])
+        smooth = [cv2.GaussianBlur(frame, (5, 5), _SMOOTHING) for frame in frames[::-1]]
+        self.last = smooth[0]
+        # Four channels are sampled faster than three.
+        self._last, *self.earlier = (cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA) for frame in smooth)
         self._grey, *self._earlier_greys = (
-            cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY).astype(np.float32) for frame in (self.last, *self.earlier)
+            cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in smooth
         )
         across, down = (cv2.Sobel(self._grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
         self._gradient, self.slope = cv2.merge([across, down]), cv2.magnitude(across, down)
@@ -95,7 +98,7 @@ class Past:
 
         `motion` may be offsets `(n, h/4, w/4, 2)`. What it leads out of an earlier frame has no difference there.
         """
-        last, corner = self.last[region], [region[1].start, region[0].start, 1]
+        last, corner = self._last[region], [region[1].start, region[0].start, 1]
         height, width = last.shape[:2]
         differences = np.empty((len(self.earlier), height, width), np.float32)
         steps = motion.matrices() if isinstance(motion, Affine) else motion
@@ -107,7 +110,7 @@ class Past:
             else:
                 field, flags = cv2.resize(step, self.size[::-1])[region], cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
                 cv2.remap(frame, cv2.add(field, (*corner[:2], 0, 0)), None, flags, moved, cv2.BORDER_TRANSPARENT)
-            difference[:] = cv2.cvtColor(cv2.absdiff(moved, last), cv2.COLOR_RGB2GRAY)
+            difference[:] = cv2.cvtColor(cv2.absdiff(moved, last), cv2.COLOR_RGBA2GRAY)
         return differences
 
     def misses(self, motion: Affine, points: np.ndarray) -> np.ndarray:

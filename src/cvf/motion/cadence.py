@@ -21,12 +21,17 @@ class Cadence(NamedTuple):
     pace: float  # pictures for each frame: 0.8 for 24 pictures a second in a file of 30
 
 
+def coarse_cells(frame: np.ndarray) -> np.ndarray:
+    """All that is read of a frame here. It can be given in the frame's place."""
+    return cv2.resize(frame, _CELLS, interpolation=cv2.INTER_AREA)
+
+
 def repeated_frames(frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """For each frame, whether it shows the picture before it again, in footage that otherwise moves.
 
     A still scene has no repeats, and nor has one that moves very slowly: each frame changes as much as the next.
     """
-    cells = [cv2.resize(frame, _CELLS, interpolation=cv2.INTER_AREA) for frame in frames]
+    cells = [coarse_cells(frame) for frame in frames]
     repeats = np.zeros(len(cells), bool)
     changes = np.array([cv2.norm(a, b, cv2.NORM_L2) for a, b in pairwise(cells)])
     for index, (a, b) in enumerate(pairwise(cells)):

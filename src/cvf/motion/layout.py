@@ -81,7 +81,7 @@ def fit_camera(past: Past, travelled: np.ndarray, visible: np.ndarray) -> Affine
     weights[cells[0] // 6 : -cells[0] // 6, cells[1] // 5 : -cells[1] // 5] = 1
     weights = (weights * shares(visible, cells) + 1e-3)[::2, ::2]
     offsets = travelled[:, ::2, ::2].reshape(len(travelled), -1, 2)
-    camera, agreement = fit_affine(_centres(cells)[::2, ::2].reshape(-1, 2), offsets, weights.ravel())
+    camera, agreement = fit_affine(cell_places(cells)[::2, ::2].reshape(-1, 2), offsets, weights.ravel())
 
     agreeing = shares(agreement.reshape(weights.shape) >= np.median(agreement) / 2, past.size) > 0.5
     if len(points := past.points(visible & agreeing)) >= _LEAST_POINTS:
@@ -99,7 +99,7 @@ def fit_camera(past: Past, travelled: np.ndarray, visible: np.ndarray) -> Affine
 def find_layout(past: Past, travelled: np.ndarray, camera: Affine, visible: np.ndarray, reach: float) -> Layout:
     """The layers, for a future of `reach` frames. `visible` is False for the pixels that are fixed to the screen."""
     cells = travelled.shape[1:3]
-    centres, hidden = _centres(cells), shares(visible, cells) < 1
+    centres, hidden = cell_places(cells), shares(visible, cells) < 1
     by_camera, near_hidden = camera.offsets(centres), grown(_ever_hidden(hidden, camera), _BLEED - 1)
     unexplained = past.differences(camera)
     camera_cost, flow_cost = _cost(unexplained, cells), _cost(past.differences(travelled), cells)
@@ -165,7 +165,7 @@ def _outlined(
     past: Past, seed: np.ndarray, travelled: np.ndarray, unexplained: np.ndarray, is_followed: bool
 ) -> _Candidate | None:
     """The thing that the cells `seed` lie on, if the pixels bear it out."""
-    centres, rough = _centres(seed.shape)[seed], shares(without_holes(seed), past.size) > 0.5
+    centres, rough = cell_places(seed.shape)[seed], shares(without_holes(seed), past.size) > 0.5
     if len(points := past.points(rough & (unexplained[0] > 2 * _NOISE_LEVELS))) < _LEAST_POINTS:
         return None
     motion = past.refined(fit_affine(centres, travelled[:, seed], np.ones(len(centres)))[0], points)
@@ -232,6 +232,7 @@ def _length(vectors: np.ndarray) -> np.ndarray:
     return np.hypot(vectors[..., 0], vectors[..., 1])
 
 
-def _centres(cells: tuple[int, ...]) -> np.ndarray:
+def cell_places(cells: tuple[int, ...]) -> np.ndarray:
+    """`(h, w, 2)`: the centre of each cell, in pixels."""
     rows, columns = (np.arange(count, dtype=np.float32) * FLOW_STRIDE + (FLOW_STRIDE - 1) / 2 for count in cells)
     return np.stack(np.meshgrid(columns, rows), 2)

@@ -33,14 +33,16 @@ _MAX_SHARE = 0.2  # of the frame. More that stands still is scenery, behind some
 
 def picture_box(frames: Frames) -> tuple[slice, slice]:
     """The rows and columns inside any black bars, which need not match and may hold a subtitle."""
-    rows = _between_bars(frames)
-    return rows, _between_bars([frame[rows].swapaxes(0, 1) for frame in frames])
+    width = frames[0].shape[1]
+    rows = _between_bars([_picked(frame, max(1, width // _BAR_PROBES), 1) for frame in frames])
+    step = max(1, (rows.stop - rows.start) // _BAR_PROBES)
+    return rows, _between_bars([cv2.transpose(frame[rows][::step]) for frame in frames])
 
 
-def _between_bars(frames: Frames) -> slice:
-    length, step = len(frames[0]), max(1, frames[0].shape[1] // _BAR_PROBES)
-    probes = np.stack([frame[:, ::step] for frame in frames])
-    lines = np.maximum(np.maximum(probes[..., 0], probes[..., 1]), probes[..., 2]).astype(np.int16)
+def _between_bars(probes: list[np.ndarray]) -> slice:
+    """`probes` has a few pixels of each line of each frame."""
+    length = len(probes[0])
+    lines = np.stack([reduce(cv2.max, cv2.split(each)) for each in probes]).astype(np.int16)
     # The picture is the longest run of lines that are not black throughout. A subtitle is a shorter one.
     runs = np.flatnonzero(np.diff(lines.max((0, 2)) > _BAR_LEVEL, prepend=False, append=False)).reshape(-1, 2)
     start, stop = runs[np.diff(runs).argmax()].tolist() if len(runs) else (0, 0)
@@ -82,7 +84,7 @@ def find_overlay(frames: Frames, matrices: np.ndarray, inside: tuple[slice, slic
     if len(frames) < 2 or np.abs(matrices @ corners - corners[:2]).mean(2).max() < _LEAST_TRAVEL * step:
         return None
     # Picking pixels keeps a thin stroke constant, where averaging would mix the picture into it.
-    sketches = [_grey(np.ascontiguousarray(frame[::step, ::step])) for frame in frames]
+    sketches = [_grey(_picked(frame, step, step)) for frame in frames]
     spread, mismatch = _spread(sketches), _mismatch(sketches, matrices / [1, 1, step])
     contrasts = [cv2.morphologyEx(each, cv2.MORPH_GRADIENT, None) for each in sketches]
     picture = np.zeros(spread.shape, bool)
@@ -120,6 +122,12 @@ def _panels(flat: np.ndarray, edges: np.ndarray, found: np.ndarray) -> np.ndarra
     is_panel &= np.bincount(nearby[found], minlength=count) > 0
     is_panel &= np.bincount(labels.ravel()) < _MAX_SHARE * flat.size
     return flat & is_panel[labels]
+
+
+def _picked(frame: np.ndarray, across: int, down: int) -> np.ndarray:
+    """`frame[::down, ::across]`, several times faster than NumPy copies it."""
+    size = (-(-frame.shape[1] // across), -(-frame.shape[0] // down))
+    return cv2.warpAffine(frame, np.diag([across, down, 1.0])[:2], size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 
 
 def _grey(frame: np.ndarray) -> np.ndarray:

@@ -5,14 +5,13 @@ small share of its own scale and no further. So the first frames keep the fine, 
 later frames are left with the nearly rigid one. Positions are as in `warping`, in working pixels.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from cvf.motion.optical_flow import FLOW_STRIDE
-from cvf.motion.warping import cell_centres, sample
+from cvf.motion.warping import blur, cell_centres, sample
 
 _SCALES = (10.0, 4.0, 1.5)  # cells: the blurs between the bands
 _BAND_LIMITS = (10.0, 3.5, 1.4, 0.6)  # pixels, from the coarsest band to the single cell. Each strains by about 10%
@@ -41,33 +40,36 @@ class Deformation(NamedTuple):
 
 
 class NearlyRigid:
-    """For a layer that holds the share `weight` `(h, w)` of each cell. Its motion is continued over all other cells."""
+    """For layers that hold the share `weight` `(B, h, w)` of each cell. Their motion is continued over all other cells.
+
+    One layer serves a batch of any size.
+    """
 
     def __init__(self, weight: Tensor) -> None:
-        self._weight = weight = weight + 1e-6
-        centres = cell_centres(weight, FLOW_STRIDE)[0]
-        shares = (weight / weight.sum()).flatten()
-        self._centre = centres.flatten(1) @ shares
-        self._relative = centres - self._centre[:, None, None]
-        weighted = self._relative.flatten(1) * shares
-        spread = weighted @ self._relative.flatten(1).T + torch.eye(2, device=weight.device)
-        self._fit = torch.cat([torch.linalg.solve(spread, weighted), shares[None]]).T
-        self._blurred_weights = [_blur(weight, scale) for scale in _SCALES]
+        self._weight = weight = weight[:, None] + 1e-6
+        centres = cell_centres(weight, FLOW_STRIDE)
+        shares = (weight / weight.sum((2, 3), keepdim=True)).flatten(2)
+        self._centre = centres.flatten(2) @ shares.mT
+        self._relative = centres - self._centre[..., None]
+        weighted = self._relative.flatten(2) * shares
+        spread = weighted @ self._relative.flatten(2).mT + torch.eye(2, device=weight.device)
+        self._fit = torch.cat([torch.linalg.inv(spread) @ weighted, shares], 1).mT
+        self._blurred_weights = [blur(weight, scale) for scale in _SCALES]
 
     def __call__(self, displacement: Tensor) -> Deformation:
-        """The part of `displacement` `(B, 2, h, w)` that the layer can follow."""
+        """The part of `displacement` `(B, 2, h, w)` that each layer can follow."""
         linear, shift = (displacement.flatten(2) @ self._fit).split([2, 1], 2)
-        rest = displacement - _times(linear, self._relative[None]) - shift[..., None]
+        rest = displacement - _times(linear, self._relative) - shift[..., None]
         linear = linear * _limited(linear.square().sum((1, 2), keepdim=True), _MAX_STRETCH)
 
         bend = torch.zeros_like(rest)
         for scale, blurred_weight, limit in zip(_SCALES, self._blurred_weights, _BAND_LIMITS):
-            band = _blur(rest * self._weight, scale) / (blurred_weight + 0.02)
+            band = blur(rest * self._weight, scale) / (blurred_weight + 0.02)
             rest = rest - band
-            bend += band * _limited(_blur(band.square().sum(1, keepdim=True), scale), limit)
+            bend += band * _limited(blur(band.square().sum(1, keepdim=True), scale), limit)
         band = rest * self._weight
         bend += band * _limited(band.square().sum(1, keepdim=True), _BAND_LIMITS[-1])
-        return Deformation(linear, (shift - linear @ self._centre[:, None])[..., None], bend)
+        return Deformation(linear, (shift - linear @ self._centre)[..., None], bend)
 
 
 def _limited(squared_size: Tensor, limit: float) -> Tensor:
@@ -77,16 +79,3 @@ def _limited(squared_size: Tensor, limit: float) -> Tensor:
 
 def _times(matrices: Tensor, field: Tensor) -> Tensor:
     return (matrices @ field.flatten(2)).unflatten(2, field.shape[2:])
-
-
-def _blur(field: Tensor, scale: float) -> Tensor:
-    rows, columns = (_gaussian(count, scale, field.device) for count in field.shape[-2:])
-    return rows @ (field @ columns.T)
-
-
-@cache
-def _gaussian(count: int, scale: float, device: torch.device) -> Tensor:
-    """A blur as a matrix, which costs the same at any scale."""
-    index = torch.arange(count, device=device)
-    weights = (-0.5 * ((index[:, None] - index) / scale).square()).clamp(min=-20).exp()  # no denormal numbers
-    return weights / weights.sum(1, keepdim=True)

@@ -4,6 +4,7 @@ Positions and flows are `(x, y)` in pixels of the frame, on the second axis. Pix
 `(0.5, 0.5)`. A field with a `stride` holds one value for each block of `stride x stride` pixels.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -28,6 +29,21 @@ def upsample(field: Tensor, size: tuple[int, ...]) -> Tensor:
     )
     with torch.autocast(field.device.type, enabled=False):
         return rows.T.expand(*field.shape[:2], -1, -1) @ (field @ columns)
+
+
+def blur(field: Tensor, scale: float) -> Tensor:
+    """A Gaussian blur of `scale` cells over the last two axes."""
+    rows, columns = (_gaussian(count, scale, field.device) for count in field.shape[-2:])
+    return rows @ (field @ columns.T)
+
+
+@cache
+@torch.inference_mode(False)  # training cannot use what was first made for a prediction
+def _gaussian(count: int, scale: float, device: torch.device) -> Tensor:
+    """A blur as a matrix, which costs the same at any scale."""
+    index = torch.arange(count, device=device)
+    weights = (-0.5 * ((index[:, None] - index) / scale).square()).clamp(min=-20).exp()  # no denormal numbers
+    return weights / weights.sum(1, keepdim=True)
 
 
 def sample(field: Tensor, positions: Tensor, stride: float) -> Tensor:

@@ -21,6 +21,7 @@ class Drawing:
     Args:
         reach: For how many frames things may move.
         hedge: Leave a motion model's frames to its decoder too, which softens what is uncertain.
+        is_reused: Whether more than one frame will be drawn.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Drawing:
         *,
         reach: int,
         hedge: bool,
+        is_reused: bool = True,
         steering: Steering | None = None,
     ) -> None:
         self._autoencoder, self._steering, self._fixed = autoencoder, steering, seen.fixed
@@ -40,7 +42,7 @@ class Drawing:
                 footage = seen.footage._replace(picture=steering.picture)
                 self._clip = LayeredClip(footage, reach * seen.pace, device, steering.taken, steering.camera)
             else:
-                self._clip = LayeredClip(seen.footage, reach * seen.pace, device)
+                self._clip = LayeredClip(seen.footage, reach * seen.pace, device, is_reused=is_reused)
         self._may_tint = self._clip is None and seen.is_grey
 
     def frames(self, scenes: Sequence[Any], numbers: Sequence[int]) -> Iterator[Tensor]:

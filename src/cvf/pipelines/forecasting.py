@@ -55,23 +55,19 @@ class Predictor(NamedTuple):
 
     def observer(self, frame: np.ndarray) -> Observer:
         """For frames of the size of `frame`."""
-        return Observer(self.autoencoder, self.context_frames, (frame.shape[0], frame.shape[1]), self.device)
+        size = (frame.shape[0], frame.shape[1])
+        return Observer(self.autoencoder, self.context_frames, size, self.autoencoder.working_size(*size), self.device)
 
     def encode(self, seen: Observation) -> tuple[Context, Any]:
         frames, last = to_tensor(seen.context[None], self.device), as_pixels(seen.last[None], self.device)
         if seen.footage is None:
             return self.autoencoder.encode(frames, last)
 
-        def as_field(cells: np.ndarray) -> Tensor:
-            return torch.tensor(cells[None], dtype=torch.float32, device=self.device).movedim(-1, -3).contiguous()
-
-        layout, autoencoder = seen.footage.layout, cast(MotionEncoder, self.autoencoder)
-        context, scene = autoencoder.encode(frames, last, travelled=as_field(layout.travelled))
+        context, scene = cast(MotionEncoder, self.autoencoder).encode(frames, last, motion=seen.motion(self.device))
         if seen.fixed:  # paint takes its colours from the picture alone
-            thumbnail = to_tensor(resize(seen.last, layout.background.shape)[None], self.device)
+            thumbnail = to_tensor(resize(seen.last, seen.footage.layout.background.shape)[None], self.device)
             scene = scene.showing(last, thumbnail, scene.displacement)
-        course, steadiness = as_field(layout.course) * seen.pace, as_field(layout.steadiness[..., None])
-        return context._replace(latents=context.latents * seen.pace, course=course, steadiness=steadiness), scene
+        return context, scene
 
 
 class _Moment(NamedTuple):

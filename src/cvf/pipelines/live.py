@@ -42,7 +42,9 @@ class LivePrediction:
         latents = rollout(predictor.denoiser, predictor.scheduler, predictor.denoiser.begin(context), 1, randn)
         for latent, variance in islice(latents, self._ahead):
             scene = predictor.autoencoder.move(scene, latent, variance)
-        drawing = Drawing(seen, predictor.autoencoder, predictor.device, reach=reach, hedge=self._hedge)
+        drawing = Drawing(
+            seen, predictor.autoencoder, predictor.device, reach=reach, hedge=self._hedge, is_reused=False
+        )
         yield {"frames": next(drawing.frames([scene], [self._ahead]))}
 
 

@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 import torch
 
-from cvf.media import Size, resize
-from cvf.models.interfaces import Autoencoder
+from cvf.media.framing import Size, shrink_quickly
+from cvf.models.interfaces import Autoencoder, ObservedMotion
 from cvf.motion import CADENCE_FRAMES, find_cadence, is_cut, optical_flow
 from cvf.motion.alignment import Past
-from cvf.motion.layout import find_layout, fit_camera, follow_back, still_layout
+from cvf.motion.cadence import coarse_cells
+from cvf.motion.layout import cell_places, find_layout, fit_camera, follow_back, still_layout
 from cvf.motion.masks import grown, region_around, shares
 from cvf.motion.overlays import find_overlay, picture_box
 from cvf.render import Box, Layer, as_pixels
@@ -30,6 +31,23 @@ class Observation(NamedTuple):
     footage: ObservedClip | None = None  # for a model that predicts motion
     pace: float = 1.0  # steps of `context` for each frame of the clip: under 1 if the clip repeats frames
 
+    def motion(self, device: torch.device) -> ObservedMotion:
+        """What `footage` showed, as a batch of one."""
+        assert self.footage
+        layout = self.footage.layout
+
+        def as_field(cells: np.ndarray) -> torch.Tensor:
+            return torch.tensor(cells[None], dtype=torch.float32, device=device).movedim(-1, -3).contiguous()
+
+        return ObservedMotion(
+            travelled=as_field(layout.travelled),
+            camera=as_field(layout.camera.offsets(cell_places(layout.background.shape))),
+            course=as_field(layout.course),
+            steadiness=as_field(layout.steadiness[..., None]),
+            pace=torch.tensor([self.pace], dtype=torch.float32, device=device),
+            count=torch.tensor([len(layout.travelled)], device=device),
+        )
+
     @property
     def is_grey(self) -> bool:
         red, green, blue = cv2.split(self.context[-1])
@@ -40,6 +58,7 @@ class _Frame(NamedTuple):
     number: int
     full: np.ndarray
     small: np.ndarray
+    cells: np.ndarray  # for the cadence
 
 
 def history_frames(autoencoder: Autoencoder, context_frames: int) -> int:
@@ -57,19 +76,21 @@ def _released(overlay: np.ndarray, held: np.ndarray) -> np.ndarray | None:
 class Observer:
     """Is shown frames of one size in turn. It keeps the last few of their last shot, and the flows between them."""
 
-    def __init__(self, autoencoder: Autoencoder, context_frames: int, size: Size, device: torch.device) -> None:
+    def __init__(
+        self, autoencoder: Autoencoder, context_frames: int, size: Size, working_size: Size, device: torch.device
+    ) -> None:
         self.size, self._context_frames, self._device = size, context_frames, device
-        self._working_size, self._measures = autoencoder.working_size(*size), autoencoder.predicts_motion
+        self._working_size, self._measures = working_size, autoencoder.predicts_motion
         self._shot: deque[_Frame] = deque(maxlen=history_frames(autoencoder, context_frames))
         self._flows: dict[tuple[int, int], np.ndarray] = {}
         self._count = 0
 
     def add(self, frame: np.ndarray) -> None:
         """`frame` is uint8 `(H, W, 3)`, and is kept as it is."""
-        small = resize(frame, self._working_size)
+        small = shrink_quickly(frame, self._working_size)
         if self._shot and is_cut(self._shot[-1].small, small):
             self._shot.clear()
-        self._shot.append(_Frame(self._count, frame, small))
+        self._shot.append(_Frame(self._count, frame, small, coarse_cells(small)))
         self._count += 1
 
     def observe(self, reach: int, held: np.ndarray | None = None) -> Observation:
@@ -79,7 +100,7 @@ class Observer:
         """
         if not self._measures:
             return Observation(np.stack([frame.small for frame in self._shot]), self._shot[-1].full, [])
-        cadence = find_cadence([frame.small for frame in self._shot])
+        cadence = find_cadence([frame.cells for frame in self._shot])
         shown = [self._shot[index] for index in cadence.distinct[-self._context_frames :]]
         context, frames = np.stack([frame.small for frame in shown]), [frame.full for frame in shown]
 
@@ -117,7 +138,7 @@ class Observer:
         known, self._flows = self._flows, {}
         for frame, before in pairwise(reversed(shown)):
             key = (frame.number, before.number)
-            self._flows[key] = known[key] if key in known else optical_flow(frame.small, before.small)
+            self._flows[key] = known[key] if key in known else optical_flow(frame.small, before.small, rough=True)
         return list(self._flows.values())
 
     def _inside(self, box: Box) -> np.ndarray:

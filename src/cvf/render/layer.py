@@ -61,9 +61,15 @@ class Box(NamedTuple):
     def cell_centres(self, rows: int, columns: int) -> np.ndarray:
         """The centres `(rows, columns, 2)` of a grid of equal cells that covers the box."""
         height, width = self.size
-        x = self.left + (np.arange(columns, dtype=np.float32) + 0.5) * (width / columns)
-        y = self.top + (np.arange(rows, dtype=np.float32) + 0.5) * (height / rows)
-        return np.stack(np.meshgrid(x, y), 2)
+        centres = np.empty((rows, columns, 2), np.float32)
+        centres[..., 0] = self.left + (np.arange(columns, dtype=np.float32) + 0.5) * (width / columns)
+        centres[..., 1] = self.top + (np.arange(rows, dtype=np.float32)[:, None] + 0.5) * (height / rows)
+        return centres
+
+
+def every_nth_pixel(step: int) -> np.ndarray:
+    """The matrix of a layer in a frame that holds only every `step`-th pixel each way."""
+    return np.array([[step, 0, (1 - step) / 2], [0, step, (1 - step) / 2]])
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class Layer:
         box: The part of the frame to draw. By default all of it.
         origin: Where the picture's corner lay in the user's photo, or None for paint that has no place there.
         real: uint8 `(1, 1, h, w)`: 255 where the picture shows the photo, and 0 where it was made up. By default 255.
+        is_reused: Whether many frames are drawn from these `pixels`, which makes it worth preparing them.
     """
 
     pixels: Tensor
@@ -86,6 +93,7 @@ class Layer:
     box: Box | None = None
     origin: tuple[float, float] | None = (0.0, 0.0)
     real: Tensor | None = None
+    is_reused: bool = True
 
     def matrix_over(self, box: Box) -> np.ndarray:
         """`matrix`, or the one that stretches the picture over `box`."""

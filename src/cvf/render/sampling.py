@@ -7,6 +7,7 @@ any device, with gradients.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -16,10 +17,11 @@ from torch import Tensor
 
 from cvf.motion import upsample
 from cvf.render.layer import Box, Layer
+from cvf.render.sources import Method, prepare
 
-_BICUBIC_PIXELS = (
-    600_000  # larger frames are sampled bilinearly, in half the time, and lose up to a fifth of their edges
-)
+# Larger frames are sampled bilinearly, several times faster. Up to the second size, 8-bit frames keep their detail even
+# so, by sampling a picture that was doubled bicubically. Past it they lose up to a fifth of their edges.
+_BICUBIC_PIXELS, _DOUBLED_PIXELS = 600_000, 2_500_000
 _keeps_detail = ContextVar("keeps_detail", default=False)
 
 
@@ -35,12 +37,14 @@ def keeping_detail() -> Iterator[None]:
 
 def lay_over(frames: Tensor, layer: Layer, box: Box) -> Tensor:
     """Draw `layer` inside `box` on `frames` `(B, 3, H, W)`, and return them. 8-bit frames are changed in place."""
-    is_paint = layer.origin is None  # smooth, so there is no detail to keep
-    bicubic = not is_paint and (_keeps_detail.get() or frames.shape[-2] * frames.shape[-1] <= _BICUBIC_PIXELS)
-    if frames.dtype == torch.uint8:
-        _lay_over_bytes(frames, layer, box, cv2.INTER_CUBIC if bicubic else cv2.INTER_LINEAR)
-        return frames
-    return _lay_over_floats(frames, layer, box, "bicubic" if bicubic else "bilinear")
+    has_detail = layer.origin is not None  # paint is smooth
+    area = frames.shape[-2] * frames.shape[-1]
+    bicubic = has_detail and (_keeps_detail.get() or area <= _BICUBIC_PIXELS)
+    if frames.dtype != torch.uint8:
+        return _lay_over_floats(frames, layer, box, "bicubic" if bicubic else "bilinear")
+    doubled = has_detail and layer.is_reused and area <= _DOUBLED_PIXELS
+    _lay_over_bytes(frames, layer, box, "bicubic" if bicubic else "doubled" if doubled else "bilinear")
+    return frames
 
 
 def positions(layer: Layer, box: Box) -> Tensor:
@@ -67,29 +71,44 @@ def _lay_over_floats(frames: Tensor, layer: Layer, box: Box, mode: str) -> Tenso
     return frames
 
 
-def _lay_over_bytes(frames: Tensor, layer: Layer, box: Box, interpolation: int) -> None:
-    pixels = layer.pixels if layer.pixels.dtype == torch.uint8 else layer.pixels.mul(255).round_().clamp_(0, 255).byte()
-    pictures, targets = pixels.movedim(1, -1).contiguous().numpy(), frames.movedim(1, -1).numpy()[:, *box.slices]
-    matrix, offsets = layer.matrix_over(box), None
-    if layer.flow is not None:
-        # OpenCV adds each pixel's own index to the offsets, which saves a pass over the frame.
-        cells = layer.flow.shape[-2:]
-        offsets = (layer.flow + layer.matrix_positions(box, *cells)).movedim(1, -1).numpy()
-        offsets = np.ascontiguousarray(offsets - Box.whole(box.size).cell_centres(*cells))
+def _lay_over_bytes(frames: Tensor, layer: Layer, box: Box, method: Method) -> None:
+    targets, size = frames.movedim(1, -1).numpy()[:, *box.slices], box.size[::-1]
+    is_placed = layer.matrix is not None or layer.flow is not None
+    source = prepare(layer.pixels, method if is_placed else "bicubic")
+    # OpenCV puts a pixel's centre at its index.
+    matrix = layer.matrix_over(box)
+    matrix = np.c_[matrix[:, :2], matrix @ [box.left + 0.5, box.top + 0.5, 1] - 0.5]
+    offsets = None if layer.flow is None else _offsets(layer.flow, matrix, box)
 
     for index, target in enumerate(targets):
-        picture, size = pictures[index % len(pictures)], box.size[::-1]
+        picture = source.pictures[index % len(source.pictures)]
         sampled = target if picture.shape[2] == 3 else np.empty((*box.size, 4), np.uint8)
         if offsets is not None:
             field = cv2.resize(offsets[index % len(offsets)], size)
-            cv2.remap(picture, field, None, interpolation | cv2.WARP_RELATIVE_MAP, sampled, cv2.BORDER_REPLICATE)
-        elif layer.matrix is None:
+            if source.scale == 2:
+                cv2.scaleAdd(field, 2, _pixel_indices(*frames.shape[-2:])[: size[1], : size[0]], field)
+            cv2.remap(picture, field, None, source.interpolation | cv2.WARP_RELATIVE_MAP, sampled, source.border)
+        elif is_placed:
+            flags = source.interpolation | cv2.WARP_INVERSE_MAP
+            cv2.warpAffine(picture, source.scale * matrix, size, sampled, flags, source.border)
+        else:
             cv2.resize(picture, size, sampled)
-        else:  # OpenCV puts a pixel's centre at its index
-            on_indices = np.c_[matrix[:, :2], matrix @ [box.left + 0.5, box.top + 0.5, 1] - 0.5]
-            flags = interpolation | cv2.WARP_INVERSE_MAP
-            cv2.warpAffine(picture, on_indices, size, sampled, flags, cv2.BORDER_REPLICATE)
-        if sampled is not target:
+
+        if layer.pixels.shape[1] == 4:
             shown = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(sampled, 3)), cv2.COLOR_GRAY2RGB)
             cv2.multiply(target, shown, target, 1 / 255)
             cv2.add(target, cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, shown), target)
+        elif sampled is not target:
+            cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, target)
+
+
+def _offsets(flow: Tensor, matrix: np.ndarray, box: Box) -> np.ndarray:
+    """`(B, m, n, 2)`: from each cell of `box` to its source. OpenCV adds each pixel's own index, which saves a pass."""
+    cells = Box.whole(box.size).cell_centres(*flow.shape[-2:]) - 0.5
+    by_matrix = cv2.transform(cells, matrix - np.eye(2, 3))
+    return np.stack([cv2.add(cv2.merge(list(planes)), by_matrix) for planes in flow.numpy()])
+
+
+@lru_cache(2)
+def _pixel_indices(height: int, width: int) -> np.ndarray:
+    return Box(0, 0, width, height).cell_centres(height, width) - 0.5

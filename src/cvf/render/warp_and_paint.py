@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from cvf.render.compositing import draw, render
-from cvf.render.layer import Box, Layer
+from cvf.render.layer import Box, Layer, every_nth_pixel
 from cvf.render.sampling import positions
 
 _LEAST_PAINT = 0.01  # a smaller share of a pixel is rounding, and says nothing of the paint's colour
@@ -34,10 +33,9 @@ class WarpAndPaint(NamedTuple):
         """The warped `photo` `(B, 3, H, W)` and the paint over it, for a frame of every `step`-th pixel each way."""
         height, width = photo.shape[-2:]
         flow = self.flow * self.flow.new_tensor([width, height]).view(2, 1, 1)
-        matrix = np.array([[step, 0, (1 - step) / 2], [0, step, (1 - step) / 2]])
         alpha = 1 - self.mask
         paint = torch.cat([alpha * self.hallucination, alpha], 1)
-        return [Layer(photo, matrix, flow), Layer(paint, origin=None)]
+        return [Layer(photo, every_nth_pixel(step), flow), Layer(paint, origin=None)]
 
 
 class HaoMaps(NamedTuple):

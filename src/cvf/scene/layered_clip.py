@@ -56,6 +56,7 @@ class LayeredClip:
         reach: For how many of the layout's steps things may move. It sets how much is made up around and behind them.
         taken: bool `(H, W)`: where objects were lifted out of the picture, whose motion is no longer to be followed.
         camera: A move of the view, on top of the clip's own.
+        is_reused: Whether more than one frame will be drawn.
     """
 
     def __init__(
@@ -65,8 +66,10 @@ class LayeredClip:
         device: torch.device,
         taken: np.ndarray | None = None,
         camera: Camera | None = None,
+        is_reused: bool = True,
     ) -> None:
         layout, picture, inside = footage.layout, footage.picture, footage.box
+        self._is_reused = is_reused
         self.size, self.device = (picture.shape[0], picture.shape[1]), device
         self._zoom = np.divide(self.size, footage.visible.shape)[::-1]  # (x, y) pixels for each working pixel
         things, own = layout.things, layout.background
@@ -83,7 +86,7 @@ class LayeredClip:
         view = self._view(layout, reach, camera)
         margins = (inside.top - view.top, view.bottom - inside.bottom, inside.left - view.left)
         pixels = cv2.copyMakeBorder(picture[inside.slices], *margins, view.right - inside.right, cv2.BORDER_REFLECT)
-        self._background = _Piece(as_pixels(pixels[None], device), view, NearlyRigid(self._tensor(own)))
+        self._background = _Piece(as_pixels(pixels[None], device), view, NearlyRigid(self._tensor(own[None])))
 
     def background_motion(self, displacement: Tensor) -> Deformation:
         """How the background follows `displacement` `(B, 2, h, w)`, in working pixels."""
@@ -107,13 +110,18 @@ class LayeredClip:
         sources = [(motion.sources(places / zoom) * zoom).split(copies) for motion in motions]
 
         for behind, *in_front in zip(*sources):
-            layers = [_layer(self._background, behind - centres, Box.whole(self.size))]
+            layers = [self._layer(self._background, behind - centres, Box.whole(self.size))]
             for thing, source in zip(self._things, in_front):
                 cells = self._cells_showing(thing.box, source)
                 if min(cells.size):
                     box = Box.around((cells.corners * self._zoom * FLOW_STRIDE).round())
-                    layers.append(_layer(thing, (source - centres)[..., *cells.slices], box))
+                    layers.append(self._layer(thing, (source - centres)[..., *cells.slices], box))
             yield layers
+
+    def _layer(self, piece: _Piece, flow: Tensor, box: Box) -> Layer:
+        left, top = piece.box.left, piece.box.top
+        matrix = np.array([[1.0, 0, -left], [0, 1, -top]])
+        return Layer(piece.pixels, matrix, flow, box, (left, top), is_reused=self._is_reused)
 
     def _cells_showing(self, box: Box, sources: Tensor) -> Box:
         """The cells whose `sources` `(B, 2, h, w)` lie in or beside `box`, in any of the futures."""
@@ -129,9 +137,7 @@ class LayeredClip:
         near = Box(columns.start, rows.start, columns.stop, rows.stop)
         scaled = Box.around((near.corners * self._zoom).round())
         box = scaled.inside(footage.box)
-        depth = cv2.GaussianBlur(thing.mask[near.slices].view(np.uint8) * np.uint8(255), (0, 0), 1.0)
-        depth = cv2.resize(depth, (max(scaled.size[1], 1), max(scaled.size[0], 1)))[box.seen_from(scaled).slices]
-        alpha = cv2.convertScaleAbs(cv2.subtract(depth, 16), alpha=3)
+        alpha = thing_alpha(thing.mask[near.slices], scaled.size)[box.seen_from(scaled).slices]
         gap[box.slices] |= alpha == 255
         pixels = cv2.cvtColor(footage.picture[box.slices], cv2.COLOR_RGB2RGBA)
         pixels = cv2.multiply(pixels, cv2.merge([alpha] * 4), scale=1 / 255)
@@ -143,8 +149,8 @@ class LayeredClip:
         pixels = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT)
         pixels = cv2.copyMakeBorder(pixels, *[_CLEAR] * 4, cv2.BORDER_CONSTANT)
         covered = Box(box.left - left, box.top - top, box.right + right, box.bottom + bottom).grown(_CLEAR)
-        weight = shares(thing.mask, footage.layout.background.shape) ** 2
-        return _Piece(as_pixels(pixels[None], self.device), covered, NearlyRigid(self._tensor(weight)))
+        weight = thing_weight(thing.mask)
+        return _Piece(as_pixels(pixels[None], self.device), covered, NearlyRigid(self._tensor(weight[None])))
 
     def _view(self, layout: Layout, reach: float, camera: Camera | None) -> Box:
         """The frame and what may come into it."""
@@ -159,6 +165,12 @@ class LayeredClip:
         return torch.from_numpy(values.astype(np.float32, order="C")).to(self.device)
 
 
-def _layer(piece: _Piece, flow: Tensor, box: Box) -> Layer:
-    left, top = piece.box.left, piece.box.top
-    return Layer(piece.pixels, np.array([[1.0, 0, -left], [0, 1, -top]]), flow, box, (left, top))
+def thing_alpha(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """The uint8 alpha, at `size`, of the thing in the bool `mask`. Its soft edge lies outside the mask."""
+    depth = cv2.GaussianBlur(mask.view(np.uint8) * np.uint8(255), (0, 0), 1.0)
+    return cv2.convertScaleAbs(cv2.subtract(cv2.resize(depth, (max(size[1], 1), max(size[0], 1))), 16), alpha=3)
+
+
+def thing_weight(mask: np.ndarray) -> np.ndarray:
+    """How much each cell says of the thing's motion. One on its rim is partly background, and says little."""
+    return shares(mask, (mask.shape[0] // FLOW_STRIDE, mask.shape[1] // FLOW_STRIDE)) ** 2

@@ -6,16 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from cvf.data.windows import WindowSampler
 from cvf.media import to_tensor
 from cvf.models.conv_denoiser import ConvDenoiser, ConvMemory
-from cvf.models.interfaces import Randn, map_tensors
+from cvf.models.interfaces import ObservedMotion, Randn, map_tensors
 from cvf.models.motion_autoencoder import MotionAutoencoder, MotionScene
 from cvf.motion import FLOW_STRIDE, chain
+from cvf.pipelines.forecasting import REACH
+from cvf.pipelines.observation import Observer
 from cvf.pipelines.rollout import rollout
 from cvf.scheduler import CVFScheduler
+from cvf.training.layer_stack import STEP, LayerStack
 from cvf.training.objective import (
     Batch,
     Example,
@@ -27,28 +31,27 @@ from cvf.training.objective import (
     seeded_randn,
 )
 
-_SCORED = 4  # frames of each rollout that are drawn and compared: the first, and one from each third of the rest
-_SAMPLING_STEPS = 5
-_SAMPLED_SHARE = 3  # one clip in this many is also sampled, twice
+_SCORED_FROM = (1, 4, 9)  # one frame of each rollout is drawn from each of these on, and so is the first
+_SAMPLING_STEPS, _EXACT_STEPS = 5, 2  # with the exact posterior, two steps draw the same sample as more
+_SAMPLED_SHARE = 4  # one clip in this many is also sampled, twice
 _NEGATIVE_SHARE = 0.25  # of the clips are shown in negative: the same motion in another picture
-_SHORT_CONTEXT_SHARE = 0.14  # of the batches, so that the model also serves a short clip or a still
+_SHORT_CONTEXT_SHARE = 0.08  # of the clips, so that the model also serves a short clip or a still
 _FLOW_NOISE = 0.1  # working pixels a frame, which add up as a random walk
 _LEAST_ERROR = 0.02  # working pixels: a floor that keeps the expected error's likelihood finite
 _LEAST_CHANGE = 0.01  # of the brightness range, for clips in which nothing happens
+_PATCH, _LEAST_CONTRAST = 4, 0.03**2  # drawn pixels each way, and the variance under which a patch counts as flat
+_CPU = torch.device("cpu")
 
 
 class _Future(NamedTuple):
-    """A rollout. Its flow is there for every frame, and its pictures for those that are scored."""
-
     displacement: Tensor  # (B, T, 2, h, w)
     error: Tensor  # (B, T, 1, h, w): the model's own estimate of it
-    frames: Tensor  # (B, scored, 3, H/2, W/2)
-    paint: Tensor  # the mean share of those that is painted
 
 
 class MotionObjective(Objective):
     """Every clip trains the one-step guess on its error; a share of them also train two samples on their CRPS.
 
+    Clips are observed and drawn as in a prediction. The painter, which only a hedged one uses, learns on the side.
     `CRPS = E|X - y| - E|X - X'| / 2` is least when samples `X` and `X'` are drawn from the law of the truth `y`.
     """
 
@@ -62,70 +65,94 @@ class MotionObjective(Objective):
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
         window, last = windows.draw(rng), self.context - 1
-        later = np.array_split(np.arange(1, self.horizon), _SCORED - 1)
-        scored = np.array([0, *(rng.choice(part) for part in later if len(part))])
         negative = np.uint8(255 * (rng.random() < _NEGATIVE_SHARE))
+        first = 0 if rng.random() > _SHORT_CONTEXT_SHARE else rng.choice([last, rng.integers(1, last + 1)])
+        observer = Observer(self.autoencoder, self.context, window.video.size, window.video.size, _CPU)
+        for frame in window.frames(range(first, self.context)) ^ negative:
+            observer.add(frame)
+        seen = observer.observe(REACH)
+        assert seen.footage
+
+        # To fill the batch, the oldest picture is shown again.
+        motion, ages = seen.motion(_CPU), np.arange(self.context).clip(max=len(seen.context) - 1)
+        offsets = [F.pad(each, (0,) * 6 + (1, 0))[:, ages[1:]] for each in (motion.travelled, motion.camera)]
+        motion = motion._replace(travelled=offsets[0], camera=offsets[1])
+
+        scored = np.array([rng.choice(part) for part in np.split(np.arange(self.horizon), _SCORED_FROM) if len(part)])
         return {
-            "context": window.frames(range(self.context)) ^ negative,
-            "backward": window.flows(last, 0).flip(0),
+            "context": seen.context[-1 - ages[::-1]],
+            **map_tensors(itemgetter(0), motion)._asdict(),
+            **LayerStack.of(seen.footage)._asdict(),
+            "visible": seen.footage.visible[::STEP, ::STEP].copy(),
             "forward": window.flows(last, last + self.horizon),
             "scored": scored,
-            "targets": window.frames((self.context + scored).tolist())[:, ::2, ::2] ^ negative,
+            "targets": window.frames((self.context + scored).tolist())[:, ::STEP, ::STEP] ^ negative,
         }
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
-        is_whole = torch.rand(1, generator=generator) > _SHORT_CONTEXT_SHARE
-        seen = self.context if is_whole else _shorter(self.context, generator)
-        frames = to_tensor(batch["context"][:, -seen:])
-        travelled = chain(batch["backward"][:, self.context - seen :].flip(1), FLOW_STRIDE)
-        context, scene = self.autoencoder.encode(frames, frames[:, -1], travelled=travelled)
-        memory, randn = self.denoiser.begin(context), seeded_randn(generator, frames.device)
-        true, targets = chain(batch["forward"], FLOW_STRIDE), to_tensor(batch["targets"])
+        motion = ObservedMotion(*(batch[name] for name in ObservedMotion._fields))
+        layers = LayerStack(*(batch[name] for name in LayerStack._fields))
+        last, scored, visible = to_tensor(layers.picture), batch["scored"], batch["visible"][:, None, None]
+        context, scene = self.autoencoder.encode(to_tensor(batch["context"]), last, motion=motion)
+        memory, randn = self.denoiser.begin(context), seeded_randn(generator, last.device)
+        true, targets = chain(batch["forward"], FLOW_STRIDE), to_tensor(batch["targets"]) * visible
         # Errors count relative to the motion of their clip, or fast clips would be all that matters.
         unit = true.abs().mean((2, 3, 4), keepdim=True) + _FLOW_NOISE * _ages(true).sqrt()
-        change = (targets - frames[:, -1:, :, ::2, ::2]).abs().mean((1, 2, 3, 4), keepdim=True) + _LEAST_CHANGE
+        change = (targets - last[:, None, :, ::STEP, ::STEP] * visible).abs().mean((1, 2, 3, 4), keepdim=True)
+        change = change + _LEAST_CHANGE
 
-        guess = self._future(memory, scene, 1, randn, batch["scored"])
+        guess, clips = self._future(memory, scene, 1, randn), torch.arange(len(last), device=last.device)
+        frames = layers.draw(guess.displacement[clips[:, None], scored]) * visible
         miss = (guess.displacement - true).abs().mean(2, keepdim=True)
         first_unit = unit[:, 0] + memory.evidence.scale
         bridge = bridge_loss(self.denoiser, self.scheduler, memory, true[:, 0], generator, first_unit)
 
-        twice = torch.arange(max(1, len(frames) // _SAMPLED_SHARE), device=frames.device).repeat(2)
-        memory, scene = map_tensors(itemgetter(twice), memory), map_tensors(itemgetter(twice), scene)
-        samples = self._future(memory, scene, _SAMPLING_STEPS, randn, batch["scored"][twice])
+        turns = clips % scored.shape[1]  # the painter is shown one frame of each clip
+        painted = _Future(*(part[clips, scored[clips, turns]].detach() for part in guess))
+        thumbnail = F.avg_pool2d(last, FLOW_STRIDE)
+        maps = self.autoencoder(scene._replace(thumbnail=thumbnail, **painted._asdict()))
+        hedged = draw_sparsely(maps, last) * visible[:, 0]
+
+        twice = clips[: max(1, len(clips) // _SAMPLED_SHARE)].repeat(2)
+        memory, scene, layers = (map_tensors(itemgetter(twice), each) for each in (memory, scene, layers))
+        steps = _EXACT_STEPS if self.denoiser.config.noise_scale else _SAMPLING_STEPS
+        samples = self._future(memory, scene, steps, randn).displacement
+        sampled = layers.draw(samples[clips.new_tensor(range(len(twice)))[:, None], scored[twice]]) * visible[twice]
         return {
-            "pixels": log_error(guess.frames, targets).mean(),
-            "paint": guess.paint,
+            "pixels": log_error(frames, targets).mean(),
+            "structure": _structure_error(frames, targets),
             "flow": (miss / unit).mean(),
             "bending": _bending(guess.displacement, unit),
             "doubt": laplace_loss(miss, guess.error + _LEAST_ERROR),
             "bridge": bridge.log1p().mean(),  # flow errors have heavy tails
-            "sample_pixels": _crps(samples.frames / change[twice], (targets / change)[twice]),
-            "sample_paint": samples.paint,
-            "sample_flow": _motion_crps(samples.displacement, true[twice], unit[twice]),
-            "sample_bending": _bending(samples.displacement, unit[twice]),
+            "hedged_pixels": log_error(hedged, targets[clips, turns]).mean(),
+            "paint": (1 - maps.mask).mean(),
+            "sample_pixels": _crps(sampled / change[twice], (targets / change)[twice]),
+            "sample_flow": _motion_crps(samples, true[twice], unit[twice]),
+            "sample_bending": _bending(samples, unit[twice]),
         }
 
-    def _future(self, memory: ConvMemory, start: MotionScene, steps: int, randn: Randn, scored: Tensor) -> _Future:
-        """Roll out with `steps` on each bridge, and draw the frames `scored` `(B, count)`."""
+    def _future(self, memory: ConvMemory, start: MotionScene, steps: int, randn: Randn) -> _Future:
+        """Roll out with `steps` on each bridge."""
         scene, scenes = start, []
         for latent, variance in islice(rollout(self.denoiser, self.scheduler, memory, steps, randn), self.horizon):
             scenes.append(scene := self.autoencoder.move(scene, latent, variance))
-        displacement = torch.stack([scene.displacement for scene in scenes], 1)
-        error = torch.stack([scene.error for scene in scenes], 1)
-
-        clips = torch.arange(len(scored), device=scored.device).repeat_interleave(scored.shape[1])
-        chosen = map_tensors(itemgetter(clips), start)._replace(
-            displacement=displacement[clips, scored.flatten()], error=error[clips, scored.flatten()].detach()
+        return _Future(
+            displacement=torch.stack([scene.displacement for scene in scenes], 1),
+            error=torch.stack([scene.error for scene in scenes], 1),
         )
-        maps = self.autoencoder(chosen)
-        frames = draw_sparsely(maps, chosen.pixels).unflatten(0, scored.shape)
-        return _Future(displacement, error, frames, (1 - maps.mask).mean())
 
 
-def _shorter(context: int, generator: torch.Generator) -> int:
-    """A shorter context; half of them are a single still."""
-    return max(1, int(torch.randint(4 - context, context, (1,), generator=generator).clamp(max=context - 1)))
+def _structure_error(made: Tensor, true: Tensor) -> Tensor:
+    """One minus SSIM's term for contrast and structure, on patches.
+
+    A patch that misses by much costs no more than one that misses by a little, as it does to the eye. So this favours
+    the likeliest motion, where the squared error favours the mean of all that may happen.
+    """
+    a, b = (frames.flatten(0, 1).mean(1, keepdim=True) for frames in (made, true))
+    mean_a, mean_b, aa, bb, ab = F.avg_pool2d(torch.cat([a, b, a * a, b * b, a * b], 1), _PATCH).unbind(1)
+    variances = aa - mean_a.square() + bb - mean_b.square()
+    return ((variances - 2 * (ab - mean_a * mean_b)) / (variances + _LEAST_CONTRAST)).mean()
 
 
 def _ages(displacement: Tensor) -> Tensor:
