@@ -78,8 +78,8 @@ class Preset:
 
 _PREDICTOR_LOSS = {
     "pixels": 1.0,
-    "structure": 1.5,
-    "flow": 0.2,
+    "structure": 1.0,
+    "flow": 0.3,
     "bending": 0.03,
     "doubt": 0.05,
     "bridge": 0.02,
@@ -103,9 +103,9 @@ _ANIMATOR_LOSS = {
 FINE_TUNING = {"learning_rate": 5e-4, "max_train_steps": 600, "lr_warmup_steps": 20}
 
 _PREDICTOR_RECIPE = Recipe(
-    learning_rate=1.5e-3,
+    learning_rate=1e-3,
     train_batch_size=12,
-    max_train_steps=3600,
+    max_train_steps=3400,
     lr_warmup_steps=50,
     optimizer="muon",
     schedule="ramp",
@@ -116,9 +116,7 @@ _PREDICTOR_RECIPE = Recipe(
     augment=True,
     loss_weights=_PREDICTOR_LOSS,
 )
-_ANIMATOR_RECIPE = replace(
-    _PREDICTOR_RECIPE, learning_rate=1e-3, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS
-)
+_ANIMATOR_RECIPE = replace(_PREDICTOR_RECIPE, train_batch_size=8, max_train_steps=9000, loss_weights=_ANIMATOR_LOSS)
 _LAYERED_RECIPE = replace(
     _PREDICTOR_RECIPE,
     learning_rate=5e-3,

@@ -1,3 +1,6 @@
+import weakref
+
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -5,7 +8,7 @@ from helpers import texture
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvf.render import Box, Layer, WarpAndPaint, as_pixels, render
+from cvf.render import Box, Layer, WarpAndPaint, as_pixels, keeping_detail, render
 
 SIZE = (48, 64)
 PHOTO = as_pixels(texture(*SIZE)[None], torch.device("cpu"))
@@ -54,3 +57,23 @@ def test_warp_and_paint_is_haos_equation_and_has_gradients(step):
     torch.testing.assert_close(frame[..., : 60 // step], expected, atol=1e-4, rtol=0)
     frame.square().sum().backward()
     assert flow.grad.abs().min() > 0 and maps.mask.grad.abs() > 0
+
+
+def test_a_720p_frame_keeps_its_detail_and_is_exact_at_whole_pixels():
+    size, noise = (720, 1280), np.random.default_rng(0).integers(60, 200, (360, 640, 3), np.uint8)
+    photo = as_pixels(cv2.resize(noise, size[::-1])[None], torch.device("cpu"))
+    flow = torch.tensor([0.5, 1.5]).view(1, 2, 1, 1)
+    with keeping_detail():
+        bicubic = render([Layer(photo, flow=flow)], size).int()
+    for layer in (Layer(photo, flow=flow), Layer(photo, np.array([[1, 0, 0.5], [0, 1, 1.5]]))):
+        assert (render([layer], size) - bicubic)[..., :-4, :-4].abs().max() <= 3  # by rounding
+    assert (render([Layer(photo, flow=flow, is_reused=False)], size) - bicubic).abs().max() > 8
+    assert torch.equal(render([Layer(photo, flow=2 * flow)], size)[..., :-3, :-1], photo[..., 3:, 1:])
+
+
+def test_prepared_pixels_are_freed_with_their_layer():
+    picture = texture(*SIZE)[None]
+    alive = weakref.ref(picture.base)
+    render([Layer(as_pixels(picture, torch.device("cpu")), np.eye(2, 3))], SIZE)
+    del picture
+    assert alive() is None

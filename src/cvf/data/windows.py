@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from cvf.data.cache import CachedVideo
-from cvf.motion import FLOW_STRIDE, cell_centres, chain, sample
+from cvf.motion import FLOW_STRIDE, cell_centres, chain, repeated_frames, sample
 
 
 class Crop(NamedTuple):
@@ -44,6 +44,11 @@ class Window:
                 frame = cv2.warpAffine(frame, view, self.video.size[::-1], None, flags, cv2.BORDER_REPLICATE)
             frames.append(cv2.flip(frame, 1) if self.mirror else frame)
         return np.stack(frames)
+
+    def pictures(self, length: int) -> np.ndarray:
+        """The indices of those of the first `length` frames that do not show the picture before them again."""
+        stored = self.video.frames()
+        return np.flatnonzero(~repeated_frames([stored[self.start + index * self.step] for index in range(length)]))
 
     def flows(self, first: int, last: int) -> Tensor:
         """The flows `(|last - first|, 2, H/4, W/4)` that lead from frame `first`, one frame at a time, to `last`."""

@@ -23,7 +23,7 @@ class ObservedMotion(NamedTuple):
     course: Tensor  # (B, 2, h, w): the constant velocity that best fits each cell's layer, for each picture
     steadiness: Tensor  # (B, 1, h, w): from 0 to 1, how exactly the cell kept to that
     pace: Tensor  # (B,): pictures for each frame, under 1 if the clip repeats frames
-    count: Tensor  # (B,): how many of the `n` offsets are real
+    length: Tensor  # (B,): how many of the `n` offsets are real
 
 
 class Context(NamedTuple):
@@ -33,7 +33,7 @@ class Context(NamedTuple):
     appearance: Tensor | None = None  # what the latents leave out, if the autoencoder supplies it
     course: Tensor | None = None  # as in `ObservedMotion`, for each frame
     steadiness: Tensor | None = None
-    count: Tensor | None = None  # (B,): how many of the newest latents are real
+    length: Tensor | None = None  # (B,): how many of the newest latents are real
     camera: Tensor | None = None  # like `latents`: the part of them that is the camera's
     corrections: Tensor | None = None  # (B, 2, 2, h, w): what the pixels would add to the newest, at two scales
 
@@ -124,7 +124,7 @@ class Tracks(NamedTuple):
 
 
 class Animator(Protocol):
-    finds_objects: bool  # if not, it has no `outline`, and its own warp and paint draw everything
+    finds_objects: bool  # if not, it has no `outline` or `displacement`, and its own warp and paint draw everything
 
     def outline(self, photo: np.ndarray, point: np.ndarray, decide: bool = True) -> np.ndarray:
         """Logits, at the uint8 `photo`'s size, of the object at `point` `(x, y)`. Unless `decide`, they may hedge."""
@@ -134,6 +134,9 @@ class Animator(Protocol):
 
     def prepare(self, image: Tensor, tracks: Tracks) -> Any:
         """Whatever can be done once for `image` `(B, 3, h, w)` and its whole tracks."""
+
+    def displacement(self, prepared: Any, moves: Tensor) -> Tensor:
+        """The dense forward flow `(B, T, 2, m, n)`, in working pixels, for `moves` `(B, T, N, 2)`."""
 
     def __call__(self, prepared: Any, moves: Tensor) -> WarpAndPaint:
         """The maps of `B * T` frames, for `moves` `(B, T, N, 2)`."""

@@ -75,12 +75,12 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
             appearance=_appearance(grey, motion.travelled),
             course=motion.course * pace[:, 0],
             steadiness=motion.steadiness,
-            count=motion.count,
+            length=motion.length,
             camera=_velocities(motion.camera) * pace,
             corrections=-flow_corrections(grey[:, :1], grey[:, 1:2], motion.travelled[:, :1].sum(1)) * pace,
         )
 
-        own_velocity = (motion.travelled - motion.camera)[:, -1:].sum(1) / motion.count.clamp(min=1).view(-1, 1, 1, 1)
+        own_velocity = (motion.travelled - motion.camera)[:, -1:].sum(1) / motion.length.clamp(min=1).view(-1, 1, 1, 1)
         own_speed = torch.hypot(*own_velocity.split(1, 1))
         depth = _MAX_DEPTH * (own_speed / (own_speed.mean((2, 3), keepdim=True) + _FLOW_NOISE) / 2).tanh()
         scene = MotionScene(
@@ -128,7 +128,7 @@ def _plain_motion(frames: Tensor) -> ObservedMotion:
         course=frames.new_zeros(batch, 2, *cells),
         steadiness=frames.new_zeros(batch, 1, *cells),
         pace=frames.new_ones(batch),
-        count=torch.full((batch,), count - 1, device=frames.device),
+        length=torch.full((batch,), count - 1, device=frames.device),
     )
 
 

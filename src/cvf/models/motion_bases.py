@@ -57,8 +57,8 @@ class MotionBases:
 
     def window(self, context: Context) -> Window:
         assert context.appearance is not None and context.course is not None and context.steadiness is not None
-        assert context.count is not None and context.camera is not None and context.corrections is not None
-        ages, count = torch.arange(self.length, device=context.count.device), context.count[:, None]
+        assert context.length is not None and context.camera is not None and context.corrections is not None
+        ages, count = torch.arange(self.length, device=context.length.device), context.length[:, None]
         clips, chosen = (
             torch.arange(len(count), device=count.device)[:, None],
             -1 - ages.minimum(count - 1).clamp(min=0),

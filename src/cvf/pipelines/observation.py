@@ -45,7 +45,7 @@ class Observation(NamedTuple):
             course=as_field(layout.course),
             steadiness=as_field(layout.steadiness[..., None]),
             pace=torch.tensor([self.pace], dtype=torch.float32, device=device),
-            count=torch.tensor([len(layout.travelled)], device=device),
+            length=torch.tensor([len(layout.travelled)], device=device),
         )
 
     @property

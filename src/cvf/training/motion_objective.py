@@ -1,5 +1,6 @@
 """Rollout training of the default predictor: it is scored on the frames that it really produces."""
 
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cvf.data.windows import WindowSampler
+from cvf.data.windows import Window, WindowSampler
 from cvf.media import to_tensor
 from cvf.models.conv_denoiser import ConvDenoiser, ConvMemory
 from cvf.models.interfaces import ObservedMotion, Randn, map_tensors
@@ -64,11 +65,13 @@ class MotionObjective(Objective):
         self.window_length = self.context + horizon
 
     def example(self, windows: WindowSampler, rng: np.random.Generator) -> Example:
-        window, last = windows.draw(rng), self.context - 1
+        window, pictures = self._without_repeats(windows.draw(rng))
+        past, future = np.split(pictures, [self.context])
+        if rng.random() < _SHORT_CONTEXT_SHARE:
+            past = past[-rng.choice([1, rng.integers(1, self.context)]) :]
         negative = np.uint8(255 * (rng.random() < _NEGATIVE_SHARE))
-        first = 0 if rng.random() > _SHORT_CONTEXT_SHARE else rng.choice([last, rng.integers(1, last + 1)])
         observer = Observer(self.autoencoder, self.context, window.video.size, window.video.size, _CPU)
-        for frame in window.frames(range(first, self.context)) ^ negative:
+        for frame in window.frames(past.tolist()) ^ negative:
             observer.add(frame)
         seen = observer.observe(REACH)
         assert seen.footage
@@ -78,16 +81,27 @@ class MotionObjective(Objective):
         offsets = [F.pad(each, (0,) * 6 + (1, 0))[:, ages[1:]] for each in (motion.travelled, motion.camera)]
         motion = motion._replace(travelled=offsets[0], camera=offsets[1])
 
-        scored = np.array([rng.choice(part) for part in np.split(np.arange(self.horizon), _SCORED_FROM) if len(part)])
+        # Repeats leave fewer pictures than the horizon. The last stands in for the rest, which are not scored.
+        frames = np.arange(self.horizon).clip(max=len(future) - 1)
+        scored = np.array([rng.choice(part) for part in np.split(frames, _SCORED_FROM) if len(part)])
+        travel = chain(window.flows(past[-1], future[-1])[None], FLOW_STRIDE)[0]
         return {
             "context": seen.context[-1 - ages[::-1]],
             **map_tensors(itemgetter(0), motion)._asdict(),
             **LayerStack.of(seen.footage)._asdict(),
             "visible": seen.footage.visible[::STEP, ::STEP].copy(),
-            "forward": window.flows(last, last + self.horizon),
+            "displacement": travel[future[frames] - past[-1] - 1],
+            "is_known": np.arange(self.horizon) < len(future),
             "scored": scored,
-            "targets": window.frames((self.context + scored).tolist())[:, ::STEP, ::STEP] ^ negative,
+            "targets": window.frames(future[scored].tolist())[:, ::STEP, ::STEP] ^ negative,
         }
+
+    def _without_repeats(self, window: Window) -> tuple[Window, np.ndarray]:
+        """With the indices of its different pictures. A repeat is easy to predict, and would teach stalling."""
+        pictures = window.pictures(self.window_length)
+        if not self.context < len(pictures) < self.window_length:
+            return window, np.arange(self.window_length)
+        return replace(window, crop=None), pictures  # a sliding crop would skip along with the frames
 
     def forward(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         motion = ObservedMotion(*(batch[name] for name in ObservedMotion._fields))
@@ -95,7 +109,8 @@ class MotionObjective(Objective):
         last, scored, visible = to_tensor(layers.picture), batch["scored"], batch["visible"][:, None, None]
         context, scene = self.autoencoder.encode(to_tensor(batch["context"]), last, motion=motion)
         memory, randn = self.denoiser.begin(context), seeded_randn(generator, last.device)
-        true, targets = chain(batch["forward"], FLOW_STRIDE), to_tensor(batch["targets"]) * visible
+        true, targets = batch["displacement"], to_tensor(batch["targets"]) * visible
+        is_known = batch["is_known"][..., None, None, None]
         # Errors count relative to the motion of their clip, or fast clips would be all that matters.
         unit = true.abs().mean((2, 3, 4), keepdim=True) + _FLOW_NOISE * _ages(true).sqrt()
         change = (targets - last[:, None, :, ::STEP, ::STEP] * visible).abs().mean((1, 2, 3, 4), keepdim=True)
@@ -114,21 +129,22 @@ class MotionObjective(Objective):
         hedged = draw_sparsely(maps, last) * visible[:, 0]
 
         twice = clips[: max(1, len(clips) // _SAMPLED_SHARE)].repeat(2)
-        memory, scene, layers = (map_tensors(itemgetter(twice), each) for each in (memory, scene, layers))
+        pick = itemgetter(twice)
+        memory, scene, layers = map_tensors(pick, memory), map_tensors(pick, scene), map_tensors(pick, layers)
         steps = _EXACT_STEPS if self.denoiser.config.noise_scale else _SAMPLING_STEPS
         samples = self._future(memory, scene, steps, randn).displacement
         sampled = layers.draw(samples[clips.new_tensor(range(len(twice)))[:, None], scored[twice]]) * visible[twice]
         return {
             "pixels": log_error(frames, targets).mean(),
             "structure": _structure_error(frames, targets),
-            "flow": (miss / unit).mean(),
+            "flow": (is_known * miss / unit).mean(),
             "bending": _bending(guess.displacement, unit),
-            "doubt": laplace_loss(miss, guess.error + _LEAST_ERROR),
+            "doubt": laplace_loss(miss, torch.where(is_known, guess.error, miss.detach()) + _LEAST_ERROR),
             "bridge": bridge.log1p().mean(),  # flow errors have heavy tails
             "hedged_pixels": log_error(hedged, targets[clips, turns]).mean(),
             "paint": (1 - maps.mask).mean(),
             "sample_pixels": _crps(sampled / change[twice], (targets / change)[twice]),
-            "sample_flow": _motion_crps(samples, true[twice], unit[twice]),
+            "sample_flow": _motion_crps(samples, true[twice], unit[twice], is_known[twice]),
             "sample_bending": _bending(samples, unit[twice]),
         }
 
@@ -165,13 +181,14 @@ def _crps(samples: Tensor, true: Tensor) -> Tensor:
     return (samples - true).abs().mean() - (first - second).abs().mean() / 2
 
 
-def _motion_crps(displacement: Tensor, true: Tensor, unit: Tensor) -> Tensor:
+def _motion_crps(displacement: Tensor, true: Tensor, unit: Tensor, is_known: Tensor) -> Tensor:
     """CRPS of where things are and of how fast they go; the first alone allows jitter."""
     made, real = displacement[..., 1::3, 1::3], true[..., 1::3, 1::3]
-    places = _crps(made / unit, real / unit)
+    weight = is_known / unit
+    places = _crps(made * weight, real * weight)
     if made.shape[1] == 1:  # a single frame has no speed
         return places
-    per_frame = _ages(true)[1:] / unit[:, 1:]
+    per_frame = _ages(true)[1:] * weight[:, 1:]
     return places + _crps(made.diff(dim=1) * per_frame, real.diff(dim=1) * per_frame)
 
 
