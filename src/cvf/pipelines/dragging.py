@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from cvf.media import resize, to_tensor
-from cvf.models.interfaces import Animator, Tracks
+from cvf.models.interfaces import Animator
 from cvf.models.outlining import stability
 from cvf.models.segmenter import Segmenter
+from cvf.pipelines.dense_motion import DenseMotion
 from cvf.pipelines.direction import Direction
-from cvf.pipelines.results import FRAMES_AT_ONCE
-from cvf.render import Layer, as_pixels
+from cvf.render import Layer
 from cvf.scene import DraggedObject, LayeredPhoto, Outliner, common_motion, find_objects
 from cvf.scene.anchors import pose_background
-from cvf.scene.similarity import fit_similarity, to_points
+from cvf.scene.similarity import fit_similarity
 
 _STILL = 0.05  # pixels: a path that goes less far is a pin
 _NUDGE = 1.5  # pixels: a shorter drag opens no gap, so nothing is cut out for it
@@ -61,7 +60,7 @@ class DraggedPhoto:
         outliner: Outliner | None,
         device: torch.device,
     ) -> None:
-        self.animator, self.device = animator, device
+        self.animator = animator
         size, paths, camera = (photo.shape[0], photo.shape[1]), direction.paths, direction.camera
         unmasked = np.array([mask is None for mask in direction.masks], bool)
         if outliner and (agreed := common_motion(paths[:, unmasked], size)):
@@ -73,6 +72,8 @@ class DraggedPhoto:
         self._tracked = outliner is None or (self._moving & unmasked).sum() > _FEW_PATHS
         wanted = travel > (_SHORT_MOVE * max(size) if self._tracked else _NUDGE)
         objects = find_objects(photo, paths, direction.masks, wanted, outliner)
+        if self._tracked:
+            objects = _against_background(objects, paths)
         if self._tracked and not (outliner and outliner.is_reliable):
             objects = _confirmed(objects, paths)
         self.scene = LayeredPhoto(photo, objects, paths, camera, device)
@@ -85,33 +86,35 @@ class DraggedPhoto:
         scene = self.scene
         paths, moving = scene.paths[:, scene.on_background], self._moving[scene.on_background].any()
         if moving and self._tracked:
-            yield from (scene.background_from(frame, layers) for frame, layers in enumerate(self._dense(paths), 1))
+            yield from DenseMotion(scene, paths, self.animator).layers()
         else:
             pose = pose_background(paths, scene.size) if moving else None
             yield from ([scene.background_layer(frame, pose)] for frame in range(1, len(paths)))
 
-    def _dense(self, paths: np.ndarray) -> Iterator[list[Layer]]:
-        """The background, moved by the animator's dense flow."""
-        background, size = self.scene.background, self.scene.size
-        working = self.animator.working_size(*size)
-        points = torch.tensor(
-            to_points(paths) * np.divide(working, size)[::-1], dtype=torch.float32, device=self.device
-        )
-        moves = (points[1:] - points[0]).clamp(-4 * max(working), 4 * max(working))  # by then all has left the frame
-        tracks = Tracks(points[:1], moves[None], torch.ones(1, paths.shape[1], dtype=torch.bool, device=self.device))
-        prepared = self.animator.prepare(to_tensor(resize(background, working)[None], self.device), tracks)
-        pixels = as_pixels(background[None], self.device)
-        for several in tracks.moves.split(FRAMES_AT_ONCE, 1):
-            yield from (maps.layers(pixels) for maps in self.animator(prepared, several).by_frame(several.shape[1]))
+
+def _against_background(objects: list[DraggedObject], paths: np.ndarray) -> list[DraggedObject]:
+    """`objects` without the tracks that move as the background does. A tracker's corners lie on outlines."""
+    outside = _outside(objects, paths)
+    if outside.sum() < _CONFIRMING:
+        return objects
+    expected = np.array([fit_similarity(paths[0, outside], now[outside], _PLAUSIBLE_SCALES)(paths[0]) for now in paths])
+    is_own = np.abs(paths - expected).max(0) >= _STRAY * np.abs(paths - paths[0]).max(0)
+    for found in objects:
+        if found.given is None:
+            found.members = [index for index in found.members if is_own[index]]
+    return [found for found in objects if found.members]
+
+
+def _outside(objects: list[DraggedObject], paths: np.ndarray) -> np.ndarray:
+    """For each path, whether it holds none of `objects`."""
+    return ~np.isin(range(paths.shape[1]), [index for found in objects for index in found.members])
 
 
 def _confirmed(objects: list[DraggedObject], paths: np.ndarray) -> list[DraggedObject]:
     """Among many tracks, a wrong outline does more harm than none. A right one explains all that moves much."""
     given = [found for found in objects if found.given is not None]
-    outside = np.ones(paths.shape[1], bool)
-    outside[[index for found in objects for index in found.members]] = False
     travel = np.abs(paths - paths[0]).max(0)
-    if (travel[outside] > _STRAY * travel.max()).any():
+    if (travel[_outside(objects, paths)] > _STRAY * travel.max()).any():
         return given
     return (
         objects

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -19,6 +20,7 @@ from cvf.scene.margins import extend, padded
 from cvf.scene.matting import Cutout, cut_out
 from cvf.scene.outlines import DraggedObject
 from cvf.scene.posing import Pose
+from cvf.scene.shadows import Shadow, find_shadow
 from cvf.scene.similarity import Similarity, to_complex, to_points
 
 _HALO = 0.008  # of the long side, around an object: its blurred edge and contact shadow are no part of the background
@@ -40,6 +42,7 @@ class _Object(NamedTuple):
     pose: Pose
     members: list[int]
     halo: int
+    shadow: Shadow | None
 
 
 class LayeredPhoto:
@@ -60,21 +63,29 @@ class LayeredPhoto:
     ) -> None:
         self.size = size = (photo.shape[0], photo.shape[1])
         self.camera, self.paths, self.device = camera, paths, device
-        view = field_of_view(camera or [], size).inside(furthest_view(size))
+        self._seen = view = field_of_view(camera or [], size).inside(furthest_view(size))
         self._objects = []
         for found in objects:
             cutout, pose = cut_out(photo, found), pose_object(paths[:, found.members], found.mask, size)
             halo = max(2, round(max(size) * (_HALO if found.given is None else _GIVEN_HALO)))
-            self._objects.append(_Object(cutout, self._picture(cutout, found, pose, view), pose, found.members, halo))
+            shadow = find_shadow(photo, found.mask) if found.given is None else None  # a mask says what moves
+            picture = self._picture(cutout, shadow, found, pose, view)
+            self._objects.append(_Object(cutout, picture, pose, found.members, halo, shadow))
         held = {index for found in objects for index in found.members}
         self.on_background = [index for index in range(paths.shape[1]) if index not in held]
 
         self.gap = self._gap()
         self.background = photo
         if objects:
-            inpaint(background := photo.copy(), self.gap)
-            self.background = background
-        self._backdrop = self._extended(view)
+            self.background = photo.copy()
+            for shadow in self._shadows():
+                shadow.lift(self.background)
+            inpaint(self.background, self.gap)
+
+    def widen_view(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Before a frame is drawn: the background will be read this far `(x, y)` outside what the camera sees."""
+        corners = np.array([self._seen.origin - before.clip(min=0), self._seen.corners[-1] + after.clip(min=0)])
+        self._seen = Box.around(corners).inside(furthest_view(self.size))
 
     def outlines(self) -> np.ndarray:
         """For each path, the object that it holds: bool `(N, H, W)`, all False for a path on the background."""
@@ -105,7 +116,7 @@ class LayeredPhoto:
         """A model's `layers` of the background, which fill a frame without a camera, as the camera sees them."""
         back, *paint = layers
         backdrop, whole, to_photo = self._backdrop, Box.whole(self.size), self._view(frame).inverse()
-        if self.camera is None:
+        if self.camera is None and backdrop.box == whole:
             return [replace(back, pixels=backdrop.pixels, real=backdrop.real), *paint]
         assert back.flow is not None
         rows, columns = back.flow.shape[-2:]
@@ -135,18 +146,30 @@ class LayeredPhoto:
     def _tensor(self, field: np.ndarray) -> Tensor:
         return torch.tensor(field, dtype=torch.float32, device=self.device).movedim(2, 0)[None]
 
-    def _picture(self, cutout: Cutout, found: DraggedObject, pose: Pose, view: Box) -> _Picture:
-        """The cutout with a clear margin. Where the frame cut it, it is drawn out as far as any frame shows instead."""
+    def _picture(self, cutout: Cutout, shadow: Shadow | None, found: DraggedObject, pose: Pose, view: Box) -> _Picture:
+        """The cutout on its shadow, with a clear margin. Where the frame cut it, it is drawn out as far as is seen."""
         own, cuts = cutout.box, find_cuts(found.mask, self.size)
+        pixels, real = cutout.pixels, None
+        if shadow:
+            own = Box.around(np.vstack([own.corners, shadow.box.corners]))
+            pixels = padded(pixels, cutout.box, own, cv2.BORDER_CONSTANT)
+            real, darkness = pixels[..., 3].copy(), padded(shadow.darkness, shadow.box, own, cv2.BORDER_CONSTANT)
+            pixels[..., 3] = ~cv2.multiply(~real, ~darkness, scale=1 / 255)
+            real = cv2.compare(real, pixels[..., 3], cv2.CMP_EQ)
         travel = [np.abs(pose.paths(cut.points) - cut.points).max() for cut in cuts if cut.is_narrow]
         seen = view.grown(math.ceil(min(max(travel, default=0), max(self.size))))
         is_cut = [any(cut.inward == inward for cut in cuts) for inward in (1, 1j, -1, -1j)]  # in the order of a box
         drawn_out = Box(*np.where(is_cut, seen, own).tolist())
         box = Box(*np.where(is_cut, drawn_out, own.grown(_SAMPLING_REACH)).tolist())
-        pixels = padded(
-            padded(cutout.pixels, own, drawn_out, cv2.BORDER_REPLICATE), drawn_out, box, cv2.BORDER_CONSTANT
-        )
-        return _Picture(as_pixels(pixels[None], self.device), box)
+
+        def framed(picture: np.ndarray) -> Tensor:
+            picture = padded(padded(picture, own, drawn_out, cv2.BORDER_REPLICATE), drawn_out, box, cv2.BORDER_CONSTANT)
+            return as_pixels(np.atleast_3d(picture)[None], self.device)
+
+        return _Picture(framed(pixels), box, None if real is None else framed(real))
+
+    def _shadows(self) -> list[Shadow]:
+        return [held.shadow for held in self._objects if held.shadow]
 
     def _gap(self) -> np.ndarray:
         """uint8 `(H, W)`: 255 where the objects hid the background."""
@@ -156,12 +179,18 @@ class LayeredPhoto:
             box = own.grown(halo).inside(Box.whole(self.size))
             outside = padded(held.cutout.alpha, own, box, cv2.BORDER_CONSTANT) < _FAINT
             gap[box.slices][cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3) <= halo] = 255
+        for shadow in self._shadows():
+            gap[shadow.box.slices][shadow.deep()] = 255
         return gap
 
-    def _extended(self, view: Box) -> _Picture:
-        """The background, continued over all that the camera sees."""
-        background, whole = self.background, Box.whole(self.size)
-        real = padded(~self.gap, whole, view, cv2.BORDER_CONSTANT)
+    @cached_property
+    def _backdrop(self) -> _Picture:
+        """The background, continued over all that is seen."""
+        background, whole, view = self.background, Box.whole(self.size), self._seen
+        real = ~self.gap
+        for shadow in self._shadows():
+            real[shadow.box.slices][shadow.darkness > 0] = 0
+        real = padded(real, whole, view, cv2.BORDER_CONSTANT)
         if view != whole:
             background = extend(background, view)
         return _Picture(as_pixels(background[None], self.device), view, as_pixels(real[None, ..., None], self.device))

@@ -15,7 +15,7 @@ _SCALES = (0.25, 4.0)  # two handles that are close together would otherwise sca
 _RIGID = (1.0, 1.0)
 _EXACT = 0.25  # pixels: a similarity that misses no handle by more needs no bend
 _ROUGHLY = 0.1  # of the handles' travel: a similarity that misses none by more is what they mean, scale included
-_MAX_HANDLES = 64
+MAX_HANDLES = 64
 _MAX_BEND_STEPS = 8
 _STEP_SHARE = 0.2  # of the distance between two handles, which one step may change
 
@@ -28,7 +28,7 @@ class Pose:
     """
 
     def __init__(self, handles: np.ndarray) -> None:
-        self.handles = handles = handles[:, far_apart(handles[0], _MAX_HANDLES)]
+        self.handles = handles = handles[:, far_apart(handles[0], MAX_HANDLES)]
         self.similarities = self._fit(_SCALES)
         if self._misses().max() > max(_EXACT, _ROUGHLY * np.abs(handles - handles[0]).max()):
             self.similarities = self._fit(_RIGID)
@@ -41,7 +41,7 @@ class Pose:
     def forward(self, frame: int, z: np.ndarray) -> np.ndarray:
         """Where the layer's positions `z` are in `frame`."""
         if self.bends:
-            z = _bend(z, self.handles[0], self._unposed(frame), self.bend_steps)
+            z = bend(z, self.handles[0], self._unposed(frame), self.bend_steps)
         return self.similarities[frame](z)
 
     def paths(self, z: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class Pose:
     def backward(self, frame: int, z: np.ndarray) -> np.ndarray:
         """Which of the layer's positions are at `z` in `frame`."""
         z = self.similarities[frame].inverse()(z)
-        return _bend(z, self._unposed(frame), self.handles[0], self.bend_steps) if self.bends else z
+        return bend(z, self._unposed(frame), self.handles[0], self.bend_steps) if self.bends else z
 
     def _fit(self, scales: tuple[float, float]) -> list[Similarity]:
         return [fit_similarity(self.handles[0], now, scales) for now in self.handles]
@@ -75,7 +75,7 @@ def handle_weights(z: np.ndarray, handles: np.ndarray) -> np.ndarray:
     return np.divide(weights, weights.sum(1, keepdims=True), out=weights)
 
 
-def _bend(z: np.ndarray, starts: np.ndarray, ends: np.ndarray, steps: int) -> np.ndarray:
+def bend(z: np.ndarray, starts: np.ndarray, ends: np.ndarray, steps: int) -> np.ndarray:
     """Each point takes the turn and shift that best fit the handles near it: `z' = q* + r (z - p*)`.
 
     `p*` and `q*` are the weighted means of the handles before and after, and `r` is the direction of the weighted
