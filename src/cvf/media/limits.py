@@ -18,6 +18,6 @@ def check_result_size(frames: int, pixels: int) -> None:
     """Refuse to hold `frames` float32 RGB frames of `pixels` each, if they are too many."""
     if (size := 12 * frames * pixels) > MAX_RESULT_BYTES:
         raise ValueError(
-            f"{frames:,} frames of {pixels:,} pixels would take {size / 2**30:,.1f} GiB, past the limit of "
+            f"that many frames of {pixels:,} pixels would take {size / 2**30:,.1f} GiB, past the limit of "
             f"{MAX_RESULT_BYTES >> 30} GiB in memory: use stream() to take one frame at a time, or a smaller batch"
         )

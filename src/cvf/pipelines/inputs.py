@@ -33,8 +33,11 @@ def refuse_unknown(options: Collection[str]) -> None:
 
 
 def float_frames(count: int, output_type: OutputType) -> int:
-    """How many float32 frames take the memory of `count` frames of `output_type`, which is what the limit counts."""
-    return max(STREAM_FRAMES, math.ceil(count / 4) if output_type == "uint8" else count)
+    """How many float32 frames take the memory of `count` frames of `output_type`, which is what the limit counts.
+
+    All but tensors can be held as bytes.
+    """
+    return max(STREAM_FRAMES, count if output_type == "pt" else math.ceil(count / 4))
 
 
 def input_files(source: MediaInput) -> list[Path]:

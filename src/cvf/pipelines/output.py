@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from cvf import media
+from cvf.pipelines.large_frames import LargeFrames
 
 Maps = np.ndarray | Tensor
 Videos = Maps | list[list[Image.Image]]
@@ -24,7 +25,7 @@ class VideoOutput(BaseOutput):
 
     Args:
         frames: float32 `(B, T, H, W, 3)` in [0, 1], the same as uint8, a tensor `(B, T, 3, H, W)` or
-            lists of PIL images.
+            lists of PIL images. Floats that would take over 4 GiB come as `LargeFrames`, which index like them.
         fps: The frame rate of each video's input, or None where it had none.
         paths: For each video with trajectories, `(T + 1, N, 2)`: where each point starts and is in each frame.
         flow: `(B, T, H, W, 2)`: from each new pixel to where it came from in the image, in pixels.
@@ -60,7 +61,8 @@ class VideoOutput(BaseOutput):
     ) -> Path:
         """Write video `index` of the batch. `cvf.media.write_video` has the formats, `quality` and `size`."""
         media.check_target(path, self.inputs or ())
-        frames: Iterator[np.ndarray] = (as_uint8(frame) for frame in self.frames[index])
+        videos = self.frames.pixels if isinstance(self.frames, LargeFrames) else self.frames
+        frames: Iterator[np.ndarray] = (as_uint8(frame) for frame in videos[index])
         if draw_paths:
             if (paths := self.paths) is None:
                 raise ValueError("there are no paths to draw: this video was made without trajectories")

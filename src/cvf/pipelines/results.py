@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cvf.hardware import keep_freed_memory
 from cvf.media import to_tensor, to_uint8
+from cvf.pipelines.large_frames import LargeFrames, is_too_large
 
 if TYPE_CHECKING:  # diffusers takes seconds to import, and interpolating a file does without it
     from cvf.pipelines.base import CVFPipeline
@@ -48,12 +49,17 @@ def collect(
                     tensors[name] = shown[name].copy_(changes[name])  # in place, where the rollout reads it
         for name in tensors.keys() - {"latents"}:
             kind = output_type if name in _PICTURES or output_type == "pt" else "np"
+            if kind == "np" and name == "frames" and is_too_large((count, *tensors[name].shape)):
+                kind = "uint8"
             if name not in results:
                 results[name] = _allocate(tensors[name], count, kind)
             _store(results[name], done - 1, tensors[name], kind, is_picture=name in _PICTURES)
         if pipe._interrupt:
             break
-    return {name: value if isinstance(value, list) else value[:, :done] for name, value in results.items()}
+    results = {name: value if isinstance(value, list) else value[:, :done] for name, value in results.items()}
+    if output_type == "np" and results["frames"].dtype == np.uint8:
+        results["frames"] = LargeFrames(results["frames"])[:]
+    return results
 
 
 def streamed(made: Iterator[Tensors], output_type: OutputType) -> Iterator[Frame]:
