@@ -3,10 +3,11 @@ import runpy
 import sys
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
-from footage_helpers import panning, shift_between
-from helpers import ROOT, decode, encode, pan, psnr
+from footage_helpers import panning, psnr_where, shift_between
+from helpers import ROOT, decode, encode, pan, psnr, texture
 from PIL import Image
 
 from cvf.pipelines import observation
@@ -76,3 +77,11 @@ def test_the_example(tmp_path, monkeypatch):
     frames = decode(tmp_path / "out.mp4")[0]
     assert len(frames) == 6
     assert psnr(frames[-1, :, 136:].copy(), frames[-1, :, 8:128]) > 28
+
+
+def test_a_fast_object_in_the_backgrounds_colours_moves_whole(predictor):
+    disc = cv2.circle(np.zeros((192, 256), np.uint8), (70, 90), 26, 1, -1)[..., None] > 0
+    skin, background, answer = texture(192, 256, seed=1), texture(192, 256), predictor.live(output_type="uint8")
+    video = [np.where(np.roll(disc, 7 * time, 1), np.roll(skin, 7 * time, 1), background) for time in range(6)]
+    made = [answer(frame) for frame in video[:5]][-1]
+    assert psnr_where(made, video[5], np.roll(disc[..., 0], 35, 1)) > 27

@@ -147,7 +147,7 @@ def test_threads_do_not_disturb_each_other(predictor):
         ({"slow_motion": -1}, "slow_motion"),
         ({"output_type": "latent"}, "output_type"),
         ({"generator": [seeded(0)] * 2}, "generators"),
-        ({"num_frames": 100_000}, r"stream\(\)"),
+        ({"num_frames": 1_000_000}, r"stream\(\)"),
         ({"trajectories": []}, "empty"),
     ],
 )

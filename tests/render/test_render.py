@@ -1,4 +1,5 @@
 import weakref
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -77,3 +78,15 @@ def test_prepared_pixels_are_freed_with_their_layer():
     render([Layer(as_pixels(picture, torch.device("cpu")), np.eye(2, 3))], SIZE)
     del picture
     assert alive() is None
+
+
+@pytest.mark.parametrize("size", [(96, 128), (720, 1280), (1080, 1920)])
+def test_parts_change_nothing(size):
+    photo, cutout = (as_pixels(texture(*size, seed)[None], torch.device("cpu")) for seed in (0, 1))
+    cutout = torch.cat([cutout, torch.full_like(cutout[:, :1], 255)], 1)
+    cutout[..., :40, :50] = cutout[..., 40:, 90:] = 0
+    flow = torch.rand(1, 2, 3, 4, generator=torch.Generator().manual_seed(0))
+    layer = Layer(cutout, np.eye(2, 3), flow, Box(5, 7, 120, 90))
+    parts = [Box(45, 7, 120, 35), Box(5, 35, 120, 45), Box(5, 45, 95, 90)]
+    whole, in_parts = (render([Layer(photo), each], size).int() for each in (layer, replace(layer, parts=parts)))
+    assert (whole - in_parts).abs().max() <= 1

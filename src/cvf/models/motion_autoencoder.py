@@ -69,7 +69,8 @@ class MotionAutoencoder(ModelMixin, ConfigMixin):
         self, frames: Tensor, last: Tensor, *, motion: ObservedMotion | None = None
     ) -> tuple[Context, MotionScene]:
         motion = motion or _plain_motion(frames)
-        pace, grey = motion.pace.view(-1, 1, 1, 1, 1), _grey(frames[:, [-1, max(-2, -frames.shape[1]), 0]])
+        pace = motion.pace.view(-1, 1, 1, 1, 1)
+        grey = torch.stack([frames[:, index].mean(1) for index in (-1, max(-2, -frames.shape[1]), 0)], 1)
         context = Context(
             latents=_velocities(motion.travelled) * pace,
             appearance=_appearance(grey, motion.travelled),
@@ -135,11 +136,6 @@ def _plain_motion(frames: Tensor) -> ObservedMotion:
 def _velocities(travelled: Tensor) -> Tensor:
     """Each cell of the last frame was followed back in time. Its steps, reversed, are its velocities."""
     return -F.pad(travelled, (0, 0, 0, 0, 0, 0, 1, 0)).diff(dim=1).flip(1)
-
-
-def _grey(frames: Tensor) -> Tensor:
-    red, green, blue = frames.unbind(2)
-    return (red + green + blue) / 3
 
 
 def _appearance(grey: Tensor, travelled: Tensor) -> Tensor:

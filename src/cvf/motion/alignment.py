@@ -28,9 +28,9 @@ class Affine(NamedTuple):
     radius: float
 
     def basis(self, points: np.ndarray) -> np.ndarray:
-        basis = np.ones((*points.shape[:-1], 3), np.float32)
-        basis[..., :2] = (points - self.centre) / self.radius
-        return basis
+        to_basis = np.array([[1, 0, -self.centre[0]], [0, 1, -self.centre[1]], [0, 0, self.radius]]) / self.radius
+        basis = cv2.transform(points.reshape(1, -1, 2).astype(np.float32, copy=False), to_basis)
+        return basis.reshape(*points.shape[:-1], 3)
 
     def offsets(self, points: np.ndarray) -> np.ndarray:
         """`(n, ..., 2)` for `points` `(..., 2)`."""
@@ -61,10 +61,11 @@ def fit_affine(points: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> 
     radius = float(np.sqrt(np.square(points - centre).sum(1).mean())) + FLOW_STRIDE
     motion = Affine(np.zeros((len(offsets), 3, 2)), centre, radius)
     basis, targets = motion.basis(points), offsets.swapaxes(0, 1).reshape(len(points), -1)
-    fitted, ridge = np.median(targets[weights >= weights.mean()], 0), np.diag([1e-2, 1e-2, 1e-6])
+    fitted, ridge = _middle(targets[weights >= weights.mean()].T), np.diag([1e-2, 1e-2, 1e-6])
     for _ in range(_FIT_ROUNDS):
-        miss = np.square(targets - fitted).mean(1)
-        agreement = 1 / (1 + miss / (np.median(miss) + 1e-3)) ** 2
+        errors = targets - fitted
+        miss = np.einsum("nk,nk->n", errors, errors) / errors.shape[1]
+        agreement = 1 / (1 + miss / (_middle(miss) + 1e-3)) ** 2
         weighted = basis.T * (weights * agreement / (weights @ agreement))
         solution = np.linalg.solve(weighted @ basis + ridge, weighted @ targets)
         fitted = basis @ solution
@@ -109,13 +110,15 @@ class Past:
                 cv2.warpAffine(frame, matrix, (width, height), moved, flags, cv2.BORDER_TRANSPARENT)
             else:
                 field, flags = cv2.resize(step, self.size[::-1])[region], cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-                cv2.remap(frame, cv2.add(field, (*corner[:2], 0, 0)), None, flags, moved, cv2.BORDER_TRANSPARENT)
+                if any(corner[:2]):
+                    field = cv2.add(field, (*corner[:2], 0, 0))
+                cv2.remap(frame, field, None, flags, moved, cv2.BORDER_TRANSPARENT)
             difference[:] = cv2.cvtColor(cv2.absdiff(moved, last), cv2.COLOR_RGBA2GRAY)
         return differences
 
     def misses(self, motion: Affine, points: np.ndarray) -> np.ndarray:
         """`(N,)`: about how many pixels `motion` is off at each of `points`, over all frames."""
-        errors, seen = self._errors(motion, points)
+        errors, seen = self._errors(motion.offsets(points), points)
         return np.abs(errors).sum(0) / seen.sum(0).clip(min=1) / (self.slope[points[:, 1], points[:, 0]] + _SLOPE_FLOOR)
 
     def refined(self, motion: Affine, points: np.ndarray, *, shift_only: bool = False) -> Affine:
@@ -124,15 +127,16 @@ class Past:
         units = np.linalg.norm(gradient, axis=1) + _SLOPE_FLOOR
         gradient = gradient / units[:, None]
         rows = slice(2, 3) if shift_only else slice(0, 3)
-        jacobian = (motion.basis(points)[:, rows, None] * gradient[:, None]).reshape(len(points), -1)
+        basis = motion.basis(points)
+        jacobian = (basis[:, rows, None] * gradient[:, None]).reshape(len(points), -1)
         damping = (0.5 + 1e-3 * len(points)) * np.eye(jacobian.shape[1])  # along an edge, the guess stands
         coefficients = motion.coefficients.copy()
         if shift_only:
             coefficients[:, :2] = 0
         for _ in range(_REFINEMENTS):
-            errors, seen = self._errors(motion.with_coefficients(coefficients), points)
+            errors, seen = self._errors(basis @ coefficients.astype(np.float32), points)
             misses = errors / units
-            spread = 3 * np.sort(np.abs(misses))[:, len(points) // 2, None] + 0.05
+            spread = 3 * _middle(np.abs(misses))[:, None] + 0.05
             weighted = jacobian.T * (seen / (1 + np.square(misses / spread)) ** 2)[:, None]
             step = np.linalg.solve(weighted @ jacobian + damping, weighted @ misses[..., None])
             coefficients[:, rows] -= step.reshape(len(step), -1, 2)
@@ -149,12 +153,17 @@ class Past:
         first = self.refined(like.with_coefficients(coefficients), points, shift_only=True).coefficients
         return like.with_coefficients(first * np.arange(1, len(self.earlier) + 1)[:, None, None])
 
-    def _errors(self, motion: Affine, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _errors(self, offsets: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's grey level in each earlier frame less its own, and whether that frame shows it."""
-        places = motion.offsets(points) + points.astype(np.float32)
+        places = offsets + points.astype(np.float32)
         levels = np.concatenate([_read(grey, at[None]) for grey, at in zip(self._earlier_greys, places)])
         seen = np.isfinite(levels)
         return np.where(seen, levels - self._grey[points[:, 1], points[:, 0]], 0), seen
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The upper median along the last axis. On small arrays it takes a fraction of `np.median`'s time."""
+    return np.sort(values)[..., values.shape[-1] // 2]
 
 
 def _read(grey: np.ndarray, places: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:

@@ -27,7 +27,8 @@ def is_cut(frame: np.ndarray, other: np.ndarray) -> bool:
 
 def _without_bars(previews: np.ndarray) -> np.ndarray:
     """Bars match in any two shots. Black on all four sides is the ground of a sparse scene instead, and stays."""
-    rows, columns = (np.flatnonzero(previews.mean(axes) > _BAR_LEVEL) for axes in ((0, 2, 3), (0, 1, 3)))
+    levels = cv2.transform(cv2.add(*previews, dtype=cv2.CV_32F), np.full((1, 3), 1 / 6))
+    rows, columns = (np.flatnonzero(levels.mean(axis) > _BAR_LEVEL) for axis in (1, 0))
     if len(rows) == previews.shape[1] and len(columns):
         return previews[:, :, columns[0] : columns[-1] + 1]
     if len(columns) == previews.shape[2] and len(rows):

@@ -4,6 +4,7 @@ Optical flow only proposes. The camera is fitted first, the rest is measured aga
 the pixels of all the frames. Arrays lead from the last frame back, as in `alignment`; a "cell" is 4x4 pixels.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -22,11 +23,14 @@ _FITS, _NEARLY_ALL = 0.5, 0.85  # a miss in pixels, and a share of the points: o
 _PARALLAX_CELLS = 6.0  # the background's own motion varies no faster than this
 _LEAST_SPEED = 0.45  # pixels a frame against the background. A slower thing can stay part of it
 _LEAST_PARTING = 6.0  # pixels, over the whole future: the background can bend that far
+_PARTING_SHARE = 0.1  # of a thing's cells must part that far. Optical flow finds less at its rim
 _LEAST_CELLS, _MAX_THINGS = 4, 4
 _MAX_SHARE = 0.6  # of the frame, for one thing
 _COHERENCE = 1.0  # a thing's speed against the background, over the spread of speeds within it
 _CLARITY, _CLARITY_IF_FOLLOWED = 0.65, 0.37  # that a thing's outline must have
-_MAX_JOINED = 0.22  # of an outline: if more runs through a body, the thing is only its upper half or an arm
+# Of an outline: if more runs through a body, the thing is only its upper half or an arm. One whose motion is as clear
+# as a rigid object's may have more, since nothing marks its edge against background that it has just uncovered.
+_MAX_JOINED, _RIGID_CLARITY = (0.22, 0.4), (0.75, 0.9)
 _FOLLOWED_SPEED = 1.0  # pixels a frame against the background: a slower thing may be part of a large subject
 _NOISE_LEVELS = 1.0  # a mean difference that noise alone leaves
 _FLOW_ADVANTAGE = 1.3  # optical flow is free to fit noise, so it must explain a cell this much better than the camera
@@ -107,8 +111,7 @@ def find_layout(past: Past, travelled: np.ndarray, camera: Affine, visible: np.n
     travelled = np.where(flow_is_wrong[..., None], by_camera, travelled)
     on_its_own = ~near_hidden & (camera_cost > _FLOW_ADVANTAGE * flow_cost + _NOISE_LEVELS)
 
-    least_speed = max(_LEAST_SPEED, _LEAST_PARTING / reach)
-    things = _find_things(past, travelled, by_camera, unexplained, on_its_own, visible, least_speed)
+    things = _find_things(past, travelled, by_camera, unexplained, on_its_own, visible, reach)
     background = ~hidden
     for thing in things:
         background &= ~grown(shares(_swept(thing, camera), cells) > 0, _BLEED)
@@ -133,23 +136,25 @@ def _find_things(
     unexplained: np.ndarray,
     on_its_own: np.ndarray,
     visible: np.ndarray,
-    least_speed: float,
+    reach: float,
 ) -> list[Thing]:
     """`unexplained` is what the camera's motion leaves of the pixels, and `on_its_own` where the flow leaves less."""
-    count, own = len(travelled), travelled - by_camera
+    count, own, least_speed = len(travelled), travelled - by_camera, max(_LEAST_SPEED, _LEAST_PARTING / reach)
     if np.count_nonzero(on_its_own & (_length(own[-1]) > count * least_speed)) < _LEAST_CELLS:
         return []
     parallax = _parallax(own)
     against = (own[-1] - parallax[-1]) / count
-    seeds = pieces(closed(on_its_own & (_length(against) > least_speed), 2), _LEAST_CELLS, _MAX_THINGS)
+    seeds = []
+    for seed in pieces(closed(on_its_own & (_length(against) > _LEAST_SPEED), 2), _LEAST_CELLS, _MAX_THINGS):
+        velocity = np.median(against[seed], 0)
+        speed = float(_length(velocity))
+        parts = (_length(against[seed]) > least_speed).mean() > _PARTING_SHARE
+        if parts and speed >= _COHERENCE * np.median(_length(against[seed] - velocity)):
+            seeds.append((seed, speed))
     if seeds:
         unexplained = np.minimum(unexplained, past.differences(by_camera + parallax))
     things, free = [], visible.copy()
-    for seed in seeds:
-        velocity = np.median(against[seed], 0)
-        speed = float(_length(velocity))
-        if speed < _COHERENCE * np.median(_length(against[seed] - velocity)):
-            continue
+    for seed, speed in seeds:
         # What the camera follows is a whole subject. Anything else may be a limb, and cutting it out would tear it off.
         on_screen, behind = (np.median(_length(each[-1, seed])) for each in (travelled, by_camera))
         is_followed = speed > _FOLLOWED_SPEED and on_screen < behind
@@ -175,7 +180,8 @@ def _outlined(
     mask[region] = found.mask
     if is_followed:
         return _Candidate(mask, motion) if found.clarity >= _CLARITY_IF_FOLLOWED else None
-    return _Candidate(mask, motion) if found.clarity >= _CLARITY and found.joined <= _MAX_JOINED else None
+    is_apart = found.joined <= np.interp(found.clarity, _RIGID_CLARITY, _MAX_JOINED)
+    return _Candidate(mask, motion) if found.clarity >= _CLARITY and is_apart else None
 
 
 def _plainest(past: Past, motion: Affine, points: np.ndarray) -> Affine:
@@ -232,7 +238,8 @@ def _length(vectors: np.ndarray) -> np.ndarray:
     return np.hypot(vectors[..., 0], vectors[..., 1])
 
 
+@lru_cache(8)
 def cell_places(cells: tuple[int, ...]) -> np.ndarray:
-    """`(h, w, 2)`: the centre of each cell, in pixels."""
+    """`(h, w, 2)`: the centre of each cell, in pixels. Callers share it, and must not change it."""
     rows, columns = (np.arange(count, dtype=np.float32) * FLOW_STRIDE + (FLOW_STRIDE - 1) / 2 for count in cells)
     return np.stack(np.meshgrid(columns, rows), 2)

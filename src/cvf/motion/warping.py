@@ -4,7 +4,7 @@ Positions and flows are `(x, y)` in pixels of the frame, on the second axis. Pix
 `(0.5, 0.5)`. A field with a `stride` holds one value for each block of `stride x stride` pixels.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import torch
@@ -14,8 +14,14 @@ from torch import Tensor
 
 def cell_centres(field: Tensor, stride: float) -> Tensor:
     """The position of each cell of `field`: `(1, 2, h, w)`."""
-    y, x = (torch.arange(n, device=field.device, dtype=torch.float32) + 0.5 for n in field.shape[-2:])
-    return torch.stack(torch.meshgrid(x * stride, y * stride, indexing="xy"))[None]
+    return _centres(field.shape[-2], field.shape[-1], field.device) * stride
+
+
+@lru_cache(8)
+@torch.inference_mode(False)  # training cannot use what was first made for a prediction
+def _centres(rows: int, columns: int, device: torch.device) -> Tensor:
+    y, x = (torch.arange(count, device=device, dtype=torch.float32) + 0.5 for count in (rows, columns))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"))[None]
 
 
 def upsample(field: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -38,7 +44,7 @@ def blur(field: Tensor, scale: float) -> Tensor:
 
 
 @cache
-@torch.inference_mode(False)  # training cannot use what was first made for a prediction
+@torch.inference_mode(False)
 def _gaussian(count: int, scale: float, device: torch.device) -> Tensor:
     """A blur as a matrix, which costs the same at any scale."""
     index = torch.arange(count, device=device)
@@ -49,8 +55,8 @@ def _gaussian(count: int, scale: float, device: torch.device) -> Tensor:
 def sample(field: Tensor, positions: Tensor, stride: float) -> Tensor:
     """Read `field` `(B, C, h, w)` bilinearly at `positions` `(B, 2, m, n)`; past its edge, the edge repeats."""
     height, width = field.shape[-2:]
-    grid = torch.stack([positions[:, 0] * (2 / (width * stride)), positions[:, 1] * (2 / (height * stride))], -1) - 1
-    return F.grid_sample(field, grid, padding_mode="border", align_corners=False)
+    grid = positions * positions.new_tensor([[[2 / (width * stride)]], [[2 / (height * stride)]]]) - 1
+    return F.grid_sample(field, grid.movedim(1, -1), padding_mode="border", align_corners=False)
 
 
 def sample_points(field: Tensor, points: Tensor, stride: float) -> Tensor:

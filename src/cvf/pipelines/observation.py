@@ -18,6 +18,7 @@ from cvf.motion.masks import grown, region_around, shares
 from cvf.motion.overlays import find_overlay, picture_box
 from cvf.render import Box, Layer, as_pixels
 from cvf.scene.layered_clip import ObservedClip
+from cvf.scene.margins import padded
 from cvf.scene.uncovering import uncover
 
 _PIECE_GAP = 0.02  # of the long side: parts of an overlay within twice this are one piece
@@ -104,13 +105,12 @@ class Observer:
         shown = [self._shot[index] for index in cadence.distinct[-self._context_frames :]]
         context, frames = np.stack([frame.small for frame in shown]), [frame.full for frame in shown]
 
-        rows, columns = picture_box(frames)
-        box, last = Box(columns.start, rows.start, columns.stop, rows.stop), frames[-1]
+        box, last = Box.of(picture_box(frames)), frames[-1]
         visible, overlay = self._inside(box), None
         if len(shown) > 1:
             past, travelled = Past(context), follow_back(self._backward_flows(shown))
             camera = fit_camera(past, travelled, visible)
-            overlay = find_overlay(frames, camera.matrices(self._zoom), (rows, columns))
+            overlay = find_overlay(frames, camera.matrices(self._zoom), box.slices)
             if overlay is not None and held is not None:
                 overlay = _released(overlay, held)
             if overlay is not None:
@@ -121,8 +121,7 @@ class Observer:
 
         footage, fixed = ObservedClip(last, box, frames[-2::-1], visible, layout), self._bars(last, box)
         if fixed:  # the picture goes on mirrored under the bars, so that none of their black is dragged into it
-            margins = (box.top, self.size[0] - box.bottom, box.left, self.size[1] - box.right)
-            last = cv2.copyMakeBorder(last[box.slices], *margins, cv2.BORDER_REFLECT)
+            last = padded(last[box.slices], box, Box.whole(self.size), cv2.BORDER_REFLECT)
         if overlay is not None:
             fixed.append(self._overlay(last, overlay))
             reveal = reach * cadence.pace * np.abs(layout.course).max()
@@ -155,6 +154,6 @@ class Observer:
         return [Layer(as_pixels(frame[bar.slices][None], self._device), box=bar) for bar in bars if min(bar.size)]
 
     def _overlay(self, frame: np.ndarray, mask: np.ndarray) -> Layer:
-        rows, columns = region_around(mask, 0)
-        pixels = cv2.copyTo(cv2.cvtColor(frame[rows, columns], cv2.COLOR_RGB2RGBA), mask[rows, columns].view(np.uint8))
-        return Layer(as_pixels(pixels[None], self._device), box=Box(columns.start, rows.start, columns.stop, rows.stop))
+        region = region_around(mask, 0)
+        pixels = cv2.copyTo(cv2.cvtColor(frame[region], cv2.COLOR_RGB2RGBA), mask[region].view(np.uint8))
+        return Layer(as_pixels(pixels[None], self._device), box=Box.of(region))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -23,6 +24,7 @@ Tensors = dict[str, Tensor]
 Callback = Callable[["CVFPipeline", int, int, Tensors], Tensors | None]
 
 FRAMES_AT_ONCE = 6  # through the small networks, whose cost is mostly per call
+_LEVELS = np.arange(256, dtype=np.float32) / 255
 _PICTURES = ("frames", "warped", "hallucination")  # the other maps have no form as bytes or images
 
 
@@ -102,7 +104,8 @@ def _store(result: Any, index: int, maps: Tensor, output_type: OutputType, is_pi
     elif output_type == "uint8":
         result[:, index] = _as_bytes(maps)
     elif output_type == "np" and maps.dtype == torch.uint8:
-        torch.from_numpy(result[:, index]).copy_(maps.movedim(1, -1)).div_(255)
+        for frame, target in zip(_as_bytes(maps), result[:, index]):
+            cv2.LUT(frame, _LEVELS, target)
     else:
         floats = _as_floats(maps) if is_picture else maps
         result[:, index] = floats if output_type == "pt" else floats.movedim(1, -1).cpu().numpy()

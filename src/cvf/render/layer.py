@@ -3,6 +3,7 @@
 Positions are `(x, y)` in pixels, and pixel `(0, 0)` has its centre at `(0.5, 0.5)`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +30,12 @@ class Box(NamedTuple):
         """The least box that holds `points` `(N, 2)`."""
         (left, top), (right, bottom) = np.floor(points.min(0)), np.ceil(points.max(0))
         return cls(int(left), int(top), int(right), int(bottom))
+
+    @classmethod
+    def of(cls, region: tuple[slice, slice]) -> "Box":
+        """The box whose `slices` are `region`."""
+        rows, columns = region
+        return cls(columns.start, rows.start, columns.stop, rows.stop)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -85,6 +92,7 @@ class Layer:
         origin: Where the picture's corner lay in the user's photo, or None for paint that has no place there.
         real: uint8 `(1, 1, h, w)`: 255 where the picture shows the photo, and 0 where it was made up. By default 255.
         is_reused: Whether many frames are drawn from these `pixels`, which makes it worth preparing them.
+        parts: Boxes within `box`, apart from each other, outside which the layer is clear. They only save time.
     """
 
     pixels: Tensor
@@ -94,6 +102,7 @@ class Layer:
     origin: tuple[float, float] | None = (0.0, 0.0)
     real: Tensor | None = None
     is_reused: bool = True
+    parts: Sequence[Box] | None = None
 
     def matrix_over(self, box: Box) -> np.ndarray:
         """`matrix`, or the one that stretches the picture over `box`."""

@@ -21,7 +21,7 @@ from cvf.render.sources import Method, prepare
 
 # Larger frames are sampled bilinearly, several times faster. Up to the second size, 8-bit frames keep their detail even
 # so, by sampling a picture that was doubled bicubically. Past it they lose up to a fifth of their edges.
-_BICUBIC_PIXELS, _DOUBLED_PIXELS = 600_000, 2_500_000
+_BICUBIC_PIXELS, _DOUBLED_PIXELS = 600_000, 1_000_000
 _keeps_detail = ContextVar("keeps_detail", default=False)
 
 
@@ -73,7 +73,7 @@ def _lay_over_floats(frames: Tensor, layer: Layer, box: Box, mode: str) -> Tenso
 
 def _lay_over_bytes(frames: Tensor, layer: Layer, box: Box, method: Method) -> None:
     targets, size = frames.movedim(1, -1).numpy()[:, *box.slices], box.size[::-1]
-    is_placed = layer.matrix is not None or layer.flow is not None
+    is_placed, is_opaque = layer.matrix is not None or layer.flow is not None, layer.pixels.shape[1] == 3
     source = prepare(layer.pixels, method if is_placed else "bicubic")
     # OpenCV puts a pixel's centre at its index.
     matrix = layer.matrix_over(box)
@@ -82,24 +82,35 @@ def _lay_over_bytes(frames: Tensor, layer: Layer, box: Box, method: Method) -> N
 
     for index, target in enumerate(targets):
         picture = source.pictures[index % len(source.pictures)]
-        sampled = target if picture.shape[2] == 3 else np.empty((*box.size, 4), np.uint8)
-        if offsets is not None:
-            field = cv2.resize(offsets[index % len(offsets)], size)
+        if offsets is None:
+            sampled = target if picture.shape[2] == 3 else None
+            if is_placed:
+                flags = source.interpolation | cv2.WARP_INVERSE_MAP
+                sampled = cv2.warpAffine(picture, source.scale * matrix, size, sampled, flags, source.border)
+            else:
+                sampled = cv2.resize(picture, size, sampled)
+            _blend(sampled, target, is_opaque)
+            continue
+        field = cv2.resize(offsets[index % len(offsets)], size)
+        for part in layer.parts or [box]:
+            within = part.seen_from(box)
+            own, below = field[within.slices], target[within.slices]
+            if within.left or within.top:
+                cv2.add(own, (within.left, within.top, 0, 0), own)
             if source.scale == 2:
-                cv2.scaleAdd(field, 2, _pixel_indices(*frames.shape[-2:])[: size[1], : size[0]], field)
-            cv2.remap(picture, field, None, source.interpolation | cv2.WARP_RELATIVE_MAP, sampled, source.border)
-        elif is_placed:
-            flags = source.interpolation | cv2.WARP_INVERSE_MAP
-            cv2.warpAffine(picture, source.scale * matrix, size, sampled, flags, source.border)
-        else:
-            cv2.resize(picture, size, sampled)
+                cv2.scaleAdd(own, 2, _pixel_indices(*frames.shape[-2:])[Box.whole(part.size).slices], own)
+            flags, sampled = source.interpolation | cv2.WARP_RELATIVE_MAP, below if picture.shape[2] == 3 else None
+            _blend(cv2.remap(picture, own, None, flags, sampled, source.border), below, is_opaque)
 
-        if layer.pixels.shape[1] == 4:
-            shown = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(sampled, 3)), cv2.COLOR_GRAY2RGB)
-            cv2.multiply(target, shown, target, 1 / 255)
-            cv2.add(target, cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, shown), target)
-        elif sampled is not target:
-            cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, target)
+
+def _blend(sampled: np.ndarray, target: np.ndarray, is_opaque: bool) -> None:
+    """Three channels were sampled straight into `target`, which leaves nothing to do."""
+    if not is_opaque:
+        shown = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(sampled, 3)), cv2.COLOR_GRAY2RGB)
+        cv2.multiply(target, shown, target, 1 / 255)
+        cv2.add(target, cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, shown), target)
+    elif sampled.shape[2] == 4:
+        cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, target)
 
 
 def _offsets(flow: Tensor, matrix: np.ndarray, box: Box) -> np.ndarray:

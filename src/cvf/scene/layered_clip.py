@@ -1,6 +1,8 @@
 """A clip's last frame taken apart into a complete background and the things that move in front of it."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +16,7 @@ from cvf.motion.masks import grown, moved, region_around, shares
 from cvf.motion.rigidity import Deformation, NearlyRigid
 from cvf.render import Box, Layer, as_pixels
 from cvf.scene.camera import Camera, field_of_view
+from cvf.scene.margins import padded
 from cvf.scene.uncovering import Earlier, uncover
 
 _SPARE, _MAX_MARGIN = 0.01, 1.5  # of the frame's side: the margin for each frame's surprises, and the widest margin
@@ -21,6 +24,7 @@ _MAX_SPARE = 0.12
 _LIMB = 0.5  # working pixels a frame, by which a thing's parts may have been outside its outline
 _CLEAR = 2  # pixels that bicubic sampling reaches
 _TAKEN_SHARE = 0.3
+_BAND_PIXELS = 150_000  # a smaller band would cost more in calls than it saves
 
 
 class ObservedClip(NamedTuple):
@@ -47,6 +51,11 @@ class _Piece(NamedTuple):
     pixels: Tensor
     box: Box  # that the pixels cover, in the last frame's pixels
     rigid: NearlyRigid
+
+
+class _CutOut(NamedTuple):
+    piece: _Piece
+    cells: np.ndarray  # bool, stretched over the piece's box, at about the latent's scale: where it is not clear
 
 
 class LayeredClip:
@@ -84,8 +93,7 @@ class LayeredClip:
             picture = picture.copy()
             uncover(picture, gap, footage.sources(things), reach * max(thing.speed for thing in things))
         view = self._view(layout, reach, camera)
-        margins = (inside.top - view.top, view.bottom - inside.bottom, inside.left - view.left)
-        pixels = cv2.copyMakeBorder(picture[inside.slices], *margins, view.right - inside.right, cv2.BORDER_REFLECT)
+        pixels = padded(picture[inside.slices], inside, view, cv2.BORDER_REFLECT)
         self._background = _Piece(as_pixels(pixels[None], device), view, NearlyRigid(self._tensor(own[None])))
 
     def background_motion(self, displacement: Tensor) -> Deformation:
@@ -106,16 +114,17 @@ class LayeredClip:
             matrices = self._tensor(np.repeat([view.inverse().matrix() for view in views], copies, 0))
             places = (matrices[..., :2] @ places.flatten(2) + matrices[..., 2:]).view_as(places)
         motions = [background or self.background_motion(displacement)]
-        motions += [thing.rigid(displacement) for thing in self._things]
+        motions += [thing.piece.rigid(displacement) for thing in self._things]
         sources = [(motion.sources(places / zoom) * zoom).split(copies) for motion in motions]
 
         for behind, *in_front in zip(*sources):
             layers = [self._layer(self._background, behind - centres, Box.whole(self.size))]
             for thing, source in zip(self._things, in_front):
-                cells = self._cells_showing(thing.box, source)
-                if min(cells.size):
-                    box = Box.around((cells.corners * self._zoom * FLOW_STRIDE).round())
-                    layers.append(self._layer(thing, (source - centres)[..., *cells.slices], box))
+                showing = _cells_showing(thing, source)
+                if showing.any():
+                    cells = Box.of(region_around(showing, 0))
+                    layer = self._layer(thing.piece, (source - centres)[..., *cells.slices], self._in_pixels(cells))
+                    layers.append(replace(layer, parts=self._bands(showing, cells)))
             yield layers
 
     def _layer(self, piece: _Piece, flow: Tensor, box: Box) -> Layer:
@@ -123,18 +132,20 @@ class LayeredClip:
         matrix = np.array([[1.0, 0, -left], [0, 1, -top]])
         return Layer(piece.pixels, matrix, flow, box, (left, top), is_reused=self._is_reused)
 
-    def _cells_showing(self, box: Box, sources: Tensor) -> Box:
-        """The cells whose `sources` `(B, 2, h, w)` lie in or beside `box`, in any of the futures."""
-        near = box.grown(int(np.ceil(FLOW_STRIDE * self._zoom.max())))
-        x, y = sources.cpu().numpy().swapaxes(0, 1)
-        showing = ((x > near.left) & (x < near.right) & (y > near.top) & (y < near.bottom)).any(0)
-        left, top, width, height = cv2.boundingRect(showing.view(np.uint8))
-        return Box(left, top, left + width, top + height)
+    def _in_pixels(self, cells: Box) -> Box:
+        return Box.around((cells.corners * self._zoom * FLOW_STRIDE).round())
 
-    def _cut_out(self, footage: ObservedClip, thing: Thing, gap: np.ndarray) -> _Piece:
+    def _bands(self, showing: np.ndarray, cells: Box) -> list[Box]:
+        """The box of `cells` cut into bands, each as wide as what is `showing` in it. Much of a box is often clear."""
+        step, bands = math.ceil(_BAND_PIXELS / (cells.size[1] * FLOW_STRIDE**2 * self._zoom.prod())), []
+        for top in range(cells.top, cells.bottom, step):
+            if len(columns := np.flatnonzero(showing[top : top + step].any(0))):
+                bands.append(self._in_pixels(Box(columns[0], top, columns[-1] + 1, min(top + step, cells.bottom))))
+        return bands
+
+    def _cut_out(self, footage: ObservedClip, thing: Thing, gap: np.ndarray) -> _CutOut:
         """Also marks in `gap` what the thing hides. Its soft edge lies outside that, so at rest nothing changes."""
-        rows, columns = region_around(thing.mask, 3)
-        near = Box(columns.start, rows.start, columns.stop, rows.stop)
+        near = Box.of(region_around(thing.mask, 3))
         scaled = Box.around((near.corners * self._zoom).round())
         box = scaled.inside(footage.box)
         alpha = thing_alpha(thing.mask[near.slices], scaled.size)[box.seen_from(scaled).slices]
@@ -149,8 +160,10 @@ class LayeredClip:
         pixels = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT)
         pixels = cv2.copyMakeBorder(pixels, *[_CLEAR] * 4, cv2.BORDER_CONSTANT)
         covered = Box(box.left - left, box.top - top, box.right + right, box.bottom + bottom).grown(_CLEAR)
-        weight = thing_weight(thing.mask)
-        return _Piece(as_pixels(pixels[None], self.device), covered, NearlyRigid(self._tensor(weight[None])))
+        rigid = NearlyRigid(self._tensor(thing_weight(thing.mask)[None]))
+        cells = np.ceil(covered.size / self._zoom[::-1] / FLOW_STRIDE).astype(int)
+        on_cells = shares(cv2.extractChannel(pixels, 3) > 0, tuple(cells)) > 0
+        return _CutOut(_Piece(as_pixels(pixels[None], self.device), covered, rigid), on_cells)
 
     def _view(self, layout: Layout, reach: float, camera: Camera | None) -> Box:
         """The frame and what may come into it."""
@@ -163,6 +176,14 @@ class LayeredClip:
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(np.float32, order="C")).to(self.device)
+
+
+def _cells_showing(thing: _CutOut, sources: Tensor) -> np.ndarray:
+    """The bool mask of the cells whose `sources` `(B, 2, h, w)` lie on or beside the thing, in any of the futures."""
+    box, near = thing.piece.box, grown(np.pad(thing.cells, 2), 1)
+    places = (sources.movedim(1, -1).numpy(force=True) - box.origin) * np.divide(thing.cells.shape, box.size)[::-1]
+    columns, rows = np.moveaxis(np.floor(places).astype(int) + 2, -1, 0)
+    return near[rows.clip(0, near.shape[0] - 1), columns.clip(0, near.shape[1] - 1)].any(0)
 
 
 def thing_alpha(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

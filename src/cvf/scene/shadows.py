@@ -53,9 +53,9 @@ def find_shadow(photo: np.ndarray, mask: np.ndarray) -> Shadow | None:
     inside = shares(mask, size) > 0.5
     if not inside.any() or min(size) < 2:
         return None
-    rows, columns = region = region_around(inside, _REACH + _RING)
+    region = region_around(inside, _REACH + _RING)
     scale = np.divide(photo.shape[:2], size)[::-1]
-    box = Box.around((Box(columns.start, rows.start, columns.stop, rows.stop).corners * scale).round())
+    box = Box.around((Box.of(region).corners * scale).round())
     distance = cv2.distanceTransform((~inside[region]).view(np.uint8), cv2.DIST_L2, 5)
     picture = resize(photo[box.slices], distance.shape).astype(np.float32)
 
