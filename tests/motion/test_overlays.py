@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from footage_helpers import gliding, graphic, panning
@@ -19,6 +20,19 @@ def test_an_overlay_is_found_and_little_else(kind, count):
     found = overlay(video, (3, 1))
     assert found[mask].mean() > 0.97
     assert found[~grown(mask, 4)].mean() < 0.01
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_clocks_changing_digit_belongs_to_it(scale):
+    size = (144 * scale, 192 * scale)
+    video = (panning(range(5), (3 * scale, 0), size) * 0.7).astype(np.uint8)
+    for time, frame in enumerate(video):
+        text, place = np.zeros(size, np.uint8), (20 * scale, 40 * scale)
+        cv2.putText(text, f"12:0{time} to 14", place, cv2.FONT_HERSHEY_DUPLEX, 0.6 * scale, 255, scale)
+        frame[mask := text > 127] = 255
+    found = overlay(video, (3 * scale, 0))
+    assert found[mask].mean() > 0.98
+    assert found[~grown(mask, 4 * scale)].mean() < 0.01
 
 
 @pytest.mark.parametrize("pan", [(0, 0), (2, 0)])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cvf.motion.colours import Colours
 from cvf.motion.masks import closed, grown, pieces, without_holes
 
 _NOISE_LEVELS = 4.0  # differences well under this decide nothing
@@ -40,14 +41,13 @@ def outline(
     # Flat background that the thing has just uncovered fits the thing's motion too.
     evidence *= np.where(evidence > 0, np.minimum(cv2.blur(slope, (3, 3)) / _TEXTURED, 1), 1)
 
-    levels = (picture >> (8 - _COLOUR_BITS)).astype(np.intp)
-    colours = (levels[..., 0] << 2 * _COLOUR_BITS) | (levels[..., 1] << _COLOUR_BITS) | levels[..., 2]
+    colours = Colours(picture, _COLOUR_BITS)
     allowed = grown(rough, _REACH)
     prior = evidence + _ROUGH_WEIGHT * (2 * cv2.blur(rough.astype(np.float32), (9, 9)) - 1)
     mask = rough & (_smoothed(prior) > 0)
     for _ in range(_ROUNDS):
-        inside, outside = _frequencies(colours[mask]), _frequencies(colours[~mask])
-        likeness = ((inside - outside) / (inside + outside + 1e-4))[colours]
+        inside, outside = colours.frequencies(mask), colours.frequencies(~mask)
+        likeness = ((inside - outside) / (inside + outside + 1e-4))[colours.bins]
         mask = allowed & (_smoothed(prior + _COLOUR_WEIGHT * likeness) > 0)
 
     found = pieces(closed(mask, 2), 1, 8)
@@ -65,11 +65,6 @@ def outline(
 def _local_mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     weight, window = where.astype(np.float32), (2 * _RIM + 1,) * 2
     return cv2.blur(values * weight[..., None], window) / (cv2.blur(weight, window)[..., None] + 1e-6)
-
-
-def _frequencies(colours: np.ndarray) -> np.ndarray:
-    counts = np.bincount(colours, minlength=1 << 3 * _COLOUR_BITS)
-    return (counts / max(len(colours), 1)).astype(np.float32)
 
 
 def _smoothed(score: np.ndarray) -> np.ndarray:

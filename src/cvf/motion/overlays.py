@@ -9,6 +9,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
+from cvf.motion.colours import Colours
 from cvf.motion.masks import closed, grown, pieces, region_around, without_holes
 
 Frames = Sequence[np.ndarray] | np.ndarray
@@ -28,6 +29,7 @@ _LEAST_SEEDS, _MAX_PIECES = 24, 16
 _JOIN = 5  # sketch pixels: seeds within twice this belong to one overlay
 _SEED_SHARE = 0.3  # of the edges within an overlay, which stand still. Chance leaves far fewer
 _PANEL_SHARE = 0.75  # of a flat area's rim
+_OWN_COLOUR = 0.7  # the odds of a colour being an overlay's, and not the picture's around it
 _MAX_SHARE = 0.2  # of the frame. More that stands still is scenery, behind something large that moves
 
 
@@ -106,11 +108,22 @@ def find_overlay(frames: Frames, matrices: np.ndarray, inside: tuple[slice, slic
     if not 0 < found.mean() <= _MAX_SHARE:
         return None
 
-    near = cv2.resize(found.view(np.uint8), None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
-    near = np.ascontiguousarray(near[:height, :width]).view(bool)
+    near = _enlarged(found, step, (height, width))
     region, overlay = region_around(near, 0), np.zeros((height, width), bool)
     overlay[region] = near[region] & (_spread([_grey(frame[region]) for frame in frames]) <= 2 * _SAME_LEVELS)
+
+    # What has changed in an overlay, as a clock's digits do, has the colours of its strokes and not of the picture.
+    beside = grown(found, _JOIN)
+    changed = grown(beside & ~same & (mismatch > _MISMATCH // 3), 1)
+    odds = Colours(_picked(frames[-1], step, step)).odds(seeds & found, grown(beside, 2 * _JOIN) & ~beside)
+    chosen = np.nonzero(_enlarged(changed, step, (height, width)))
+    overlay[chosen] |= odds[Colours(frames[-1][chosen]).bins] > _OWN_COLOUR
     return overlay
+
+
+def _enlarged(mask: np.ndarray, step: int, size: tuple[int, int]) -> np.ndarray:
+    large = cv2.resize(mask.view(np.uint8), None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
+    return np.ascontiguousarray(large[: size[0], : size[1]]).view(bool)
 
 
 def _panels(flat: np.ndarray, edges: np.ndarray, found: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvf.media import resize
 from cvf.scene.anchors import edge_lines
-from cvf.scene.colours import likeness
+from cvf.motion.colours import likeness
 
 
 class Outliner(Protocol):
