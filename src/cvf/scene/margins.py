@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from cvf.media import resize
-from cvf.render import Box
 from cvf.motion.colours import likeness
+from cvf.render import Box
 from cvf.scene.inpainting import inpaint
 
 _MIRRORED = 0.06  # of the short side: over this distance the mirror image gives way to the fill
