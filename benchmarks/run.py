@@ -14,7 +14,7 @@ from pathlib import Path
 import diffusers
 from cases import CASES, Footage
 
-SIZES = {"64x64": (64, 64), "320x240": (240, 320), "720p": (720, 1280), "4K": (2160, 3840)}
+SIZES = {"64x64": (64, 64), "320x240": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920), "4K": (2160, 3840)}
 _SLOW = 2.0  # seconds; slower work is timed once, with no warm-up
 
 

@@ -30,6 +30,7 @@ _HINT_POINTS = 3
 _OVERLAP, _QUALITY, _STABILITY, _LOG_AREA, _SUPPORT = 2.5, 2.6, 6.0, 3.0, 4.5
 _PINNED, _MISSED = -0.7, -100.0  # for a mask that holds a pin, and for one that does not hold the point
 _LEAST_STABILITY = 0.7  # under one in ten vaguer masks is right, and a ragged cut looks worse than a bend
+_MAX_LOGIT = 8.0  # so that no mask is sure enough to overrule all others
 _cache_lock = threading.Lock()
 
 
@@ -73,10 +74,12 @@ class Segmenter(nn.Module):
             answers += [self.at_points(features, points[None]), self.in_boxes(features, box)]
         masks = Candidates(*map(torch.cat, zip(*answers)))
 
-        best = int(_scores(masks, points, pins / size, hint).argmax())
-        if stability(masks.logits[best]) < _LEAST_STABILITY:
+        scores = _scores(masks, points, pins / size, hint)
+        if stability(masks.logits[scores.argmax()]) < _LEAST_STABILITY:
             return None
-        return cv2.resize(masks.logits[best].numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
+        # The likely masks vote, which outvotes a neighbour or a hole that only one of them has.
+        logits = torch.tensordot(scores.softmax(0), masks.logits.clamp(-_MAX_LOGIT, _MAX_LOGIT), 1)
+        return cv2.resize(logits.numpy(), size.tolist(), interpolation=cv2.INTER_CUBIC)
 
     def encode(self, photo: np.ndarray) -> list[Tensor]:
         """The features of a uint8 photo. This is nearly all the work, so the last few photos' are kept."""
