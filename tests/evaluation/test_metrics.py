@@ -56,3 +56,8 @@ def test_lpips_has_its_reference_values():
     true = np.stack([x * 5 + channel * 40, (x // 4 + y // 4) % 2 * 200 + channel * 20]).astype(np.uint8)
     expected = [[0, 0], [0.37015, 0.21023]]  # from an independent implementation
     np.testing.assert_allclose(lpips([true, np.roll(true, 3, 2) // 2], true), expected, atol=1e-4)
+
+
+def test_damped_flow_of_a_large_frame_moves_as_far():
+    video = np.stack([cv2.resize(frame, (1920, 1440), interpolation=cv2.INTER_CUBIC) for frame in pan(3, speed=1)])
+    assert psnr(baselines.damped_flow(video, 1)[0, :, 112:-100], video[2, :, 100:-112]) > 40

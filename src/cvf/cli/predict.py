@@ -1,6 +1,7 @@
 """`cvf predict`."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 
 import cvf
 from cvf.cli.arguments import COUNT, add_sampling, checked_device
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import torch
 
+    from cvf.hardware import one_torch_thread
     from cvf.media import read_clip
     from cvf.pipelines.defaults import load_animator
 
@@ -42,6 +44,7 @@ def run(args: Namespace) -> None:
             **direction,
         )
         context = clip.frames[-pipe.context_frames :]
-        write(args, job.output, frames, args.frames * args.slow_motion, context, direction, clip.fps)
+        with one_torch_thread() if pipe.autoencoder.predicts_motion else nullcontext():
+            write(args, job.output, frames, args.frames * args.slow_motion, context, direction, clip.fps)
 
     run_jobs(args, jobs, predict)

@@ -5,8 +5,11 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from cvf.media import resize
+
 _DAMPING = 0.8
 _FLOW_BLUR = 4  # pixels
+_FLOW_PIXELS = 1280 * 720  # the motion of a larger frame is followed at this size, which is many times faster
 
 
 def copy_last(frame: np.ndarray, count: int) -> np.ndarray:
@@ -15,24 +18,28 @@ def copy_last(frame: np.ndarray, count: int) -> np.ndarray:
 
 def damped_flow(context: np.ndarray, count: int) -> np.ndarray:
     """Carry on the smoothed optical flow of the last two steps, 20% slower each frame."""
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in context[-3:]]
+    height, width = context.shape[1:3]
+    scale = min(1.0, (_FLOW_PIXELS / (height * width)) ** 0.5)
+    size = (round(height * scale), round(width * scale))
+    greys = [resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size) for frame in context[-3:]]
     if len(greys) < 2 or min(greys[0].shape) < 32:  # too little for optical flow
         return copy_last(context[-1], count)
     estimator = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     flows = [estimator.calc(later, earlier, None) for earlier, later in pairwise(greys)]
     recent = cv2.GaussianBlur(sum(flows[1:], flows[0]) / len(flows), (0, 0), _FLOW_BLUR)
     recent = np.stack(cv2.split(recent))  # planes of x and y, which OpenCV warps twice as fast as pairs
-    grid, frames = _grid(context[-1]), np.empty((count, *context.shape[1:]), np.uint8)
+    grid, frames = _grid(greys[0]), np.empty((count, *context.shape[1:]), np.uint8)
     offsets: np.ndarray | None = None
-    positions = np.empty_like(recent)  # reused, since at 4K a new array costs more than the sum in it
     for index in range(count):
         velocity = _DAMPING ** (index + 1) * recent
         if offsets is not None:
-            np.add(grid, velocity, out=positions)
+            positions = grid + velocity
             for plane, offset in zip(velocity, offsets):
                 plane += _pull(offset, positions)
         offsets = velocity
-        frames[index] = _pull(context[-1], np.add(grid, offsets, out=positions))
+        field = cv2.resize(cv2.merge(list(offsets / scale)), (width, height))
+        flags = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
+        cv2.remap(context[-1], field, None, flags, frames[index], cv2.BORDER_REPLICATE)
     return frames
 
 

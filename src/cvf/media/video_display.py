@@ -1,6 +1,8 @@
 """Turn decoded frames into what a player shows."""
 
 import re
+from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +37,11 @@ class Display:
             self.orientation = Orientation.of(frame)
         return np.ascontiguousarray(self.orientation.upright(self._colours(frame)))
 
+    def stack(self, frames: "Sequence[VideoFrame]") -> np.ndarray:
+        """`(T, H, W, 3)`. Only one frame at a time is held twice."""
+        first = self(frames[0])
+        return np.fromiter(chain([first], map(self, frames[1:])), (np.uint8, first.shape), len(frames))
+
     def _colours(self, frame: "VideoFrame") -> np.ndarray:
         transfer, primaries = frame.color_trc, frame.color_primaries
         if primaries == UNTAGGED and frame.colorspace in _BT2020_MATRICES:
@@ -46,7 +53,8 @@ class Display:
         if mapped:
             pixels = self._converted(frame, "rgba64le" if with_alpha else "rgb48le")
         else:
-            pixels = self._converted(frame, "rgba" if with_alpha else "rgb24")
+            # FFmpeg makes the same RGB in under half the time as planes, which PyAV then interleaves.
+            pixels = self._converted(frame, "rgba" if with_alpha else "gbrp")
         if with_alpha and transfer == LINEAR:  # EXR's colours are already multiplied by alpha
             pixels = np.minimum(pixels[..., :3].astype(np.int32) + (65535 - pixels[..., 3:]), 65535)
             return map_colours(pixels, transfer, primaries)

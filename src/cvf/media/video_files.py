@@ -31,7 +31,7 @@ _PACKETS_TO_CHOOSE = 500  # enough to meet a second frame of any track that move
 
 
 class Excerpt(NamedTuple):
-    frames: list[np.ndarray]
+    frames: np.ndarray
     later: list[np.ndarray]
     fps: Fraction | None
     seconds: float  # the time of the last of `frames`
@@ -99,7 +99,7 @@ class VideoFile:
     def end(self, count: int | None) -> Clip:
         """The last `count` frames, or all."""
         excerpt = self.excerpt(count or 1)
-        return Clip(np.stack(excerpt.frames if count else list(self.frames())), excerpt.fps)
+        return Clip(excerpt.frames if count else np.stack(list(self.frames())), excerpt.fps)
 
     def excerpt(self, count: int, until: float = math.inf, later: int = 0) -> Excerpt:
         """The last `count` frames up to `until` seconds, and `later` more. A long file costs no more."""
@@ -122,7 +122,7 @@ class VideoFile:
                 reach *= 8
             show = Display(self.stream)
             return Excerpt(
-                frames=[*map(show, list(frames)[-count:])],
+                frames=show.stack(list(frames)[-count:]),
                 later=[*map(show, following)],
                 fps=None if self.is_still else self._rate(list(frames)[-RATE_FRAMES:]),
                 seconds=max(self._seconds(frames[-1].pts) - start, 0),
