@@ -88,7 +88,7 @@ def test_the_end_of_a_long_file_is_found_by_seeking(tmp_path, name):
 def test_an_excerpt_ends_at_the_chosen_moment(tmp_path):
     path = encode(tmp_path / "a.mp4", numbered(100), g="24")
     excerpt, whole = video_excerpt(path, 3, until=2.0, later=2), list(iter_frames(path))
-    np.testing.assert_array_equal(excerpt.frames + excerpt.later, whole[48:53])
+    np.testing.assert_array_equal([*excerpt.frames, *excerpt.later], whole[48:53])
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])

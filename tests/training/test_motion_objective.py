@@ -35,5 +35,5 @@ def test_repeated_frames_are_not_trained_on(predictor, tmp_path):
     videos = build_cache([source], Framing(SIZE), flows=True, min_frames=13, folder=tmp_path)
     objective = MotionObjective(predictor.autoencoder, predictor.denoiser, predictor.scheduler, horizon=8)
     example = objective.example(WindowSampler(videos, 13, augment=False), np.random.default_rng(0))
-    assert (example["pace"], example["count"], example["is_known"].sum()) == (1, 4, 2)
+    assert (example["pace"], example["length"], example["is_known"].sum()) == (1, 4, 2)
     np.testing.assert_allclose(example["displacement"][:2, 0].flatten(1).median(1).values, [2, 4], atol=0.1)

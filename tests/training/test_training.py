@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from diffusers import AutoencoderKL
+from footage_helpers import panning
 from helpers import moving_shape, pan, psnr
 from safetensors.torch import load_file
 from training_helpers import TINY, weights
@@ -15,16 +16,21 @@ from cvf.training.motion_objective import MotionObjective
 from cvf.training.run_folder import checkpoints
 
 
+def swaying(seed):
+    """Steady motion is carried on whatever the weights. That this turns round has to be learned."""
+    angle, phase = np.random.default_rng(seed).uniform(0, 2 * np.pi, 2)
+    return panning(3 * np.sin(phase + np.arange(21)), (np.cos(angle), np.sin(angle)), (64, 64), seed)
+
+
 def test_a_tiny_model_learns_to_beat_copying(train, tmp_path):
-    options = [*TINY, "--learning_rate", "4e-3", "--dataloader_num_workers", "1"]
-    scores = []
+    np.save(tmp_path / "videos.npy", [swaying(seed) for seed in range(12)])
+    options = [*TINY, "--data", tmp_path / "videos.npy", "--learning_rate", "4e-3", "--dataloader_num_workers", "1"]
+    videos, scores = np.stack([swaying(seed)[:9] for seed in range(100, 106)]), []
     for steps in (1, 150):
         pipe = CVFPipeline.from_pretrained(train("cvf", tmp_path / str(steps), *options, "--max_train_steps", steps))
-        videos = np.stack([moving_shape(seed=seed)[4:13] for seed in range(100, 106)])
-        # Two frames cannot show that motion is steady, which would carry it on whatever the weights.
-        scores.append(np.mean([psnr(made, true) for made, true in zip(pipe(videos[:, 3:5], 4).frames, videos[:, 5:])]))
+        scores.append(np.mean([psnr(made, true) for made, true in zip(pipe(videos[:, :5], 4).frames, videos[:, 5:])]))
     copying = np.mean([psnr(video[[4] * 4], video[5:]) for video in videos])
-    assert scores[1] > max(copying + 3, scores[0] + 1)
+    assert scores[1] > max(copying, scores[0]) + 3
     assert "psnr copy" in (tmp_path / "150/README.md").read_text()
     assert list((tmp_path / "150").glob("samples/*.mp4"))
     assert list((tmp_path / "150").glob("logs/events*"))
@@ -101,7 +107,7 @@ def test_haos_network_and_its_ablations(train, tmp_path, without):
     options = ["--preset", "hao-ucf101", "--layout", "folder", "--resolution", "64", "64", "--max_train_steps", "3"]
     pipe = CVFPipeline.from_pretrained(train("trajectory", tmp_path, *options, "--config", config))
     out = pipe(moving_shape(1)[0], [[(30, 30), (50, 30)]], 1, return_layers=True)
-    assert (out.mask == 1).all() == (without == "hallucination")
+    assert np.allclose(out.mask, 1) == (without == "hallucination")
     assert (out.flow == 0).all() == (without == "flow")
     # After three steps the tracks' effect is too faint for 8 bits, so look at the network's own maps.
     tracks = Tracks(torch.full((1, 1, 2), 30.0), torch.full((1, 1, 1, 2), 20.0), torch.ones(1, 1, dtype=torch.bool))

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from cvf.media import resize
-from cvf.scene.anchors import edge_lines
 from cvf.motion.colours import likeness
+from cvf.scene.anchors import edge_lines
 
 
 class Outliner(Protocol):
