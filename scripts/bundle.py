@@ -1,6 +1,6 @@
 """Make a finished run one of the bundled checkpoints, and put its sizes and scores in that checkpoint's card.
 
-    python scripts/bundle.py cvf-predict-small --run runs/predict --data clips
+    python scripts/bundle.py cvf-predict-small --run runs/predict --temperature 1.5 --data clips
 
 The weights are stored in float16, and scored as stored. Without `--run`, only the card is brought up to date. Its prose
 is left as it is.
@@ -40,8 +40,10 @@ COLUMNS = {
 }
 
 
-def store_weights(run, folder):
+def store_weights(run, folder, temperature):
     pipe = cvf.CVFPipeline.from_pretrained(run)
+    if temperature:
+        pipe.denoiser.register_to_config(temperature=temperature)
     for part in parts_of(pipe).values():
         if isinstance(part, torch.nn.Module):
             terms.restrict(part.half())
@@ -82,11 +84,12 @@ def main():
     parser.add_argument("name", choices=TABLES)
     parser.add_argument("--run", type=Path, help="a training script's --output_dir")
     parser.add_argument("--data", required=True, help="what to score on")
+    parser.add_argument("--temperature", type=float, help="of a predictor's samples, in place of the run's")
     parser.add_argument("--checkpoints", type=Path, default=BUNDLED, help="default: the package's")
     args = parser.parse_args()
     folder = args.checkpoints / args.name
     if args.run:
-        store_weights(args.run, folder)
+        store_weights(args.run, folder, args.temperature)
     pipe = cvf.CVFPipeline.from_pretrained(folder)
     card = with_table((folder / CARD).read_text("utf-8"), "# ", sizes_table(pipe))
     card = with_table(card, "## Results", scores_table(pipe, args.data, *TABLES[args.name]))

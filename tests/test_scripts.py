@@ -13,6 +13,7 @@ from helpers import ROOT, encode
 from PIL import Image
 from safetensors.torch import load_file
 
+from cvf import CVFPipeline
 from cvf.storage.locations import BUNDLED
 
 
@@ -63,10 +64,12 @@ def test_a_run_is_bundled_in_float16_with_its_scores(run, pans, predictor, tmp_p
     bundled.mkdir()
     card = shutil.copy(BUNDLED / name / "README.md", bundled / "README.md")
     before = card.read_text("utf-8")
-    run("scripts/bundle.py", name, "--run", tmp_path / "run", "--data", pans, "--checkpoints", tmp_path)
+    options = ["--run", tmp_path / "run", "--temperature", 2, "--data", pans, "--checkpoints", tmp_path]
+    run("scripts/bundle.py", name, *options)
 
     stored = load_file(bundled / "denoiser/diffusion_pytorch_model.safetensors")
     assert {weight.dtype for weight in stored.values()} == {torch.float16}
+    assert CVFPipeline.from_pretrained(bundled).denoiser.config.temperature == 2
     changed = set(card.read_text("utf-8").splitlines()) - set(before.splitlines())
     assert any(line.startswith("| Best guess") for line in changed)
     assert all(line.startswith("|") for line in changed)
