@@ -23,7 +23,8 @@ from cvf.render import as_pixels
 from cvf.scene import Outliner
 from cvf.scheduler import CVFScheduler
 
-_KEPT_SPEED = (1.0, 1.0, 0.9, 0.75, 0.55, 0.35, 0.15)  # the share of the last real velocity in the first new frames
+# The share of the last real velocity in each of the first new frames.
+_KEPT_SPEED = (1.0, 1.0, 1.0, 1.0, 0.8, 0.6, 0.4, 0.2)
 REACH = 30  # frames' worth of the context's motion that a rollout makes before that has faded
 
 Generators = torch.Generator | Sequence[torch.Generator] | None
