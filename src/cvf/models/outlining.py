@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from cvf.scene.posing import far_apart
+
 _DEEP = 0.4  # of a region's greatest depth
 
 
@@ -20,9 +22,7 @@ def region_at(mask: np.ndarray, point: np.ndarray) -> np.ndarray:
 
 
 def spread_over(region: np.ndarray, point: np.ndarray, count: int) -> np.ndarray:
-    """`point`, and `count` others that lie deep in `region` and far from one another, if it has any."""
+    """`point`, and up to `count` others that lie deep in `region` and far from one another."""
     depth = cv2.distanceTransform(np.pad(region, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    deep, points = np.argwhere(depth > _DEEP * depth.max())[:, ::-1] + 0.5, [point]
-    for _ in range(count if len(deep) else 0):
-        points.append(deep[np.min([np.hypot(*(deep - other).T) for other in points], 0).argmax()])
-    return np.array(points)
+    points = np.vstack([point, np.argwhere(depth > _DEEP * depth.max())[:, ::-1] + 0.5])
+    return points[far_apart(points @ [1, 1j], 1 + count)]

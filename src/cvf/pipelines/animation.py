@@ -11,7 +11,7 @@ from cvf.media.limits import check_result_size
 from cvf.models.interfaces import Animator
 from cvf.models.segmenter import Segmenter
 from cvf.pipelines.base import CVFPipeline
-from cvf.pipelines.direction import Direction, Masks, read_directions
+from cvf.pipelines.direction import Direction, DirectionOptions, Masks, read_directions
 from cvf.pipelines.dragging import DraggedPhoto, make_outliner
 from cvf.pipelines.inputs import STREAM_FRAMES, check_options, float_frames, input_files
 from cvf.pipelines.output import VideoOutput, Videos
@@ -107,17 +107,8 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         """
         check_options(output_type, num_frames=num_frames or 0)
         held = _MAPS * num_frames if return_layers else float_frames(num_frames, output_type)
-        photos = _read(image, held)
-        directions = read_directions(
-            trajectories,
-            masks,
-            camera,
-            ease=ease,
-            loop=loop,
-            batch=len(photos),
-            size=_size(photos),
-            num_frames=num_frames,
-        )
+        direction = DirectionOptions(trajectories=trajectories, masks=masks, camera=camera, ease=ease, loop=loop)
+        photos, directions = _read(image, direction, num_frames, held)
         if return_layers:  # an outline takes a twelfth of a frame's memory
             check_result_size(sum(len(each.masks) for each in directions) // 12, photos[0][..., 0].size)
         dragged = self._take_apart(photos, directions)
@@ -125,7 +116,7 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         made = self._frames(photos, dragged, return_layers)
         output = VideoOutput(
             **collect(self, made, num_frames, output_type, callback_on_step_end, callback_on_step_end_tensor_inputs),
-            paths=[direction.shown_paths() for direction in directions],
+            paths=[each.shown_paths() for each in directions],
             objects=[each.scene.outlines() for each in dragged] if return_layers else None,
             inputs=input_files(image),
         )
@@ -145,17 +136,8 @@ class TrajectoryToVideoPipeline(CVFPipeline):
     ) -> Iterator[Frame]:
         """Make the same frames one at a time. A batch adds a leading axis."""
         check_options(output_type, num_frames=num_frames or 0)
-        photos = _read(image, STREAM_FRAMES)
-        directions = read_directions(
-            trajectories,
-            masks,
-            camera,
-            ease=ease,
-            loop=loop,
-            batch=len(photos),
-            size=_size(photos),
-            num_frames=num_frames,
-        )
+        direction = DirectionOptions(trajectories=trajectories, masks=masks, camera=camera, ease=ease, loop=loop)
+        photos, directions = _read(image, direction, num_frames, STREAM_FRAMES)
         return streamed(self._frames(photos, self._take_apart(photos, directions)), output_type)
 
     def _take_apart(self, photos: list[np.ndarray], directions: list[Direction]) -> list[DraggedPhoto]:
@@ -175,9 +157,9 @@ class TrajectoryToVideoPipeline(CVFPipeline):
         return {"frames": frame} | hao_maps(layers, as_pixels(photo[None], frame.device), floats)._asdict()
 
 
-def _read(image: MediaInput, frames_held: int) -> list[np.ndarray]:
-    return [clip.frames[-1] for clip in read_batch(image, 1, stills=True, frames_held=frames_held)]
-
-
-def _size(photos: list[np.ndarray]) -> tuple[int, int]:
-    return photos[0].shape[0], photos[0].shape[1]
+def _read(
+    image: MediaInput, direction: DirectionOptions, num_frames: int, frames_held: int
+) -> tuple[list[np.ndarray], list[Direction]]:
+    photos = [clip.frames[-1] for clip in read_batch(image, 1, stills=True, frames_held=frames_held)]
+    size = (photos[0].shape[0], photos[0].shape[1])
+    return photos, read_directions(**direction, batch=len(photos), size=size, num_frames=num_frames)
