@@ -223,3 +223,14 @@ def test_any_mask_takes_any_paths_and_camera(animator, height, width, zoom, data
     paths = data.draw(st.lists(st.tuples(start) | st.tuples(start, rest), min_size=1, max_size=6))
     out = animator(texture(height, width), paths, 2, masks=mask, camera={"zoom": zoom}, return_layers=True)
     assert np.abs(out.mask * out.warped + (1 - out.mask) * out.hallucination - out.frames).mean() < 0.02
+
+
+@pytest.mark.parametrize("miss, is_taken", [(6, True), (40, False)])
+def test_a_drag_that_just_misses_an_object_takes_it(animator, miss, is_taken):
+    ball = np.hypot(*(np.mgrid[:300, :400] - 150)) < 40
+    photo, path = np.where(ball[..., None], texture(300, 400) // 2 + 128, np.uint8([30, 50, 90])), [(190 + miss, 150)]
+    out = animator(photo, [[*path, (190 + miss, 60)]], 1, return_layers=True, output_type="uint8")
+    assert (np.abs(np.roll(out.frames[0, 0], 90, 0) - photo.astype(int))[ball].mean() < 3) == is_taken
+    if is_taken:
+        assert (out.objects[0][0] ^ ball).sum() < 0.05 * ball.sum()
+        animator(photo, [path], 1, masks=out.objects[0][0])

@@ -17,7 +17,6 @@ from cvf.scene.similarity import to_complex
 BRUSH = 0.06  # its width, as a share of the picture's long side
 _EVEN_POINTS = 33
 _REMEMBERED = 32  # outlines, of up to 1 MB each
-_GRIP = 3  # pixels around a path's start that stay in its outline, whatever is brushed away
 _TINT, _EDGE, _SHADOW = (0, 200, 255, 30), (255, 255, 255, 255), (0, 0, 0, 200)
 
 
@@ -87,7 +86,7 @@ def to_masks(
     for outline in outlines:
         if outline.mask.any():
             for member in outline.members:
-                outline.mask |= stroke(starts[[member]], size, 2 * _GRIP) > 0
+                outline.mask |= stroke(starts[[member]], size, 1) > 0  # whatever was brushed away
                 masks[member] = outline.mask
     return masks
 

@@ -33,6 +33,7 @@ _POSSIBLE = -2.0  # the logit of such a point
 _OTHER_POINTS = 3
 _CLOSE_UP_MARGIN = 0.3  # of an object's longer side, on each side of it
 _CLOSE_UP_WEIGHT = 0.65  # of the second look at an object, against the first
+_ENDLESS = 0.15  # of the close-up's rim: what runs off it along more is sky or ground, which has no outline
 
 
 class Rig(NamedTuple):
@@ -100,6 +101,9 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
         box = Box(left, top, left + width, top + height).grown(margin).inside(whole)
         if width and box != whole:
             logits[box.slices] += _CLOSE_UP_WEIGHT * (self._look(photo, point, box, decide)[0] - logits[box.slices])
+            rim = cv2.rectangle(np.zeros(whole.size, np.uint8), box[:2], np.subtract(box[2:], 1), 1)[1:-1, 1:-1] > 0
+            if decide and rim.any() and (logits[1:-1, 1:-1][rim] > 0).mean() > _ENDLESS:
+                return np.zeros_like(logits)
         return logits
 
     def prepare(self, image: Tensor, tracks: Tracks) -> Rig:

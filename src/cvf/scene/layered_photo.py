@@ -92,6 +92,9 @@ class LayeredPhoto:
         outlines = np.zeros((self.paths.shape[1], *self.size), bool)
         for held in self._objects:
             outlines[held.members, *held.cutout.box.slices] = held.cutout.alpha > 127
+            # One that just missed its object holds it too, and the outline must serve as its mask.
+            starts = to_points(self.paths[0, held.members]).astype(int).clip(0, np.subtract(self.size[::-1], 1))
+            outlines[np.array(held.members)[:, None], starts[:, 1], starts[:, 0]] = True
         return outlines
 
     def object_layers(self, frame: int) -> list[Layer]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvf.media import resize
 from cvf.motion.colours import likeness
+from cvf.scene.aiming import near_miss
 from cvf.scene.anchors import edge_lines
 
 
@@ -81,20 +82,24 @@ def find_objects(
     covered = np.any([np.zeros(size, bool), *(found.mask for found in given.values())], 0)
 
     objects: list[DraggedObject] = []
-    sketch, attempts = resize(photo, size), 0
+    sketch, pins, attempts = resize(photo, size), points[travel == 0], 0
     for index in np.argsort(-travel, kind="stable").tolist():
         if outliner is None or attempts == MAX_OBJECTS:
             break
         if not wanted[index] or masks[index] is not None or covered[rows[index], columns[index]]:
             continue
         attempts += 1
-        if (logits := outliner(sketch, points[index], points[travel == 0])) is None:
+        logits = outliner(sketch, points[index], pins)
+        aim = None if _is_object(logits) else near_miss(sketch, points[index])
+        if aim is not None and _is_object(beside := outliner(sketch, aim, pins)):
+            logits, (columns[index], rows[index]) = beside, aim
+        if logits is None:
             continue
         logits = _tidied(sketch, logits, rows[index], columns[index])
         for theirs in given.values():
             logits[theirs.mask] = -_SURE
         covered |= logits > 0
-        if not _is_backdrop(logits > 0):
+        if _is_object(logits):
             objects = _joined(objects, DraggedObject(logits, [index]), paths - paths[0])
 
     # A path without a mask of its own holds the smallest object that it starts on.
@@ -156,6 +161,10 @@ def _filled_holes(sketch: np.ndarray, inside: np.ndarray, grip: int) -> np.ndarr
     is_filled = (like_background < _SEE_THROUGH) | (areas < grip**2)
     is_filled[[0, outside]] = False
     return is_filled[labels]
+
+
+def _is_object(logits: np.ndarray | None) -> bool:
+    return logits is not None and bool(logits.max() > 0) and not _is_backdrop(logits > 0)
 
 
 def _is_backdrop(mask: np.ndarray) -> bool:
