@@ -71,9 +71,9 @@ def test_keep_speed_eases_unsteady_motion_in(predictor):
 
     kept, plain = speeds(keep_speed=True), speeds()
     assert plain[2] < 1.6
-    np.testing.assert_allclose(kept[:3], 2, rtol=0.15)
+    np.testing.assert_allclose(kept[:4], 2, rtol=0.15)
     assert np.abs(np.diff(kept)).max() < 0.6
-    np.testing.assert_allclose(kept[7:], plain[7:], atol=0.1)
+    np.testing.assert_allclose(kept[8:], plain[8:], atol=0.1)
 
 
 def test_hedging_is_softer_and_nearer(predictor):

@@ -111,8 +111,8 @@ def test_an_older_format_goes_through_its_migration(folder, monkeypatch):
             if "head.bias" in weights:
                 weights["head.bias"] = torch.ones_like(weights["head.bias"])
 
-    monkeypatch.setattr(migrations, "FORMAT_VERSION", 2)
-    monkeypatch.setitem(migrations.MIGRATIONS, 1, Step())
+    monkeypatch.setitem(migrations.MIGRATIONS, migrations.FORMAT_VERSION, Step())
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", migrations.FORMAT_VERSION + 1)
     pipe = CVFPipeline.from_pretrained(folder)
     assert pipe.config.default_steps == 7
     assert (pipe.denoiser.state_dict()["head.bias"] == 1).all()
