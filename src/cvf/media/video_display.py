@@ -40,7 +40,10 @@ class Display:
     def stack(self, frames: "Sequence[VideoFrame]") -> np.ndarray:
         """`(T, H, W, 3)`. Only one frame at a time is held twice."""
         first = self(frames[0])
-        return np.fromiter(chain([first], map(self, frames[1:])), (np.uint8, first.shape), len(frames))
+        stacked = np.empty((len(frames), *first.shape), np.uint8)
+        for index, picture in enumerate(chain([first], map(self, frames[1:]))):
+            stacked[index] = picture
+        return stacked
 
     def _colours(self, frame: "VideoFrame") -> np.ndarray:
         transfer, primaries = frame.color_trc, frame.color_primaries

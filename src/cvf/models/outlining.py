@@ -5,6 +5,7 @@ import numpy as np
 from torch import Tensor
 
 from cvf.scene.posing import far_apart
+from cvf.scene.similarity import to_complex
 
 _DEEP = 0.4  # of a region's greatest depth
 
@@ -25,4 +26,4 @@ def spread_over(region: np.ndarray, point: np.ndarray, count: int) -> np.ndarray
     """`point`, and up to `count` others that lie deep in `region` and far from one another."""
     depth = cv2.distanceTransform(np.pad(region, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     points = np.vstack([point, np.argwhere(depth > _DEEP * depth.max())[:, ::-1] + 0.5])
-    return points[far_apart(points @ [1, 1j], 1 + count)]
+    return points[far_apart(to_complex(points), 1 + count)]

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cvf.media import resize
+from cvf.media.framing import resize, shrink_quickly
 from cvf.motion import fill
 from cvf.render import Box
 
@@ -104,14 +104,14 @@ class _Level:
         rows, columns = self.targets.T
         picture, colours = self.features[..., :3], patches[:, :3].mean(2)
         expected = (cv2.blur(picture, (_PATCH, _PATCH)) if guided else _spread(picture, ~self.gap))[rows, columns]
-        strangeness = np.square(colours).sum(1) - 2 * expected @ colours.T
+        strangeness = np.square(colours).sum(1) - 2 * _product(expected, colours.T)
         prior = (_GUIDE_COST if guided else _STRANGER_COST) * strangeness
         prior += self._distance_cost(sources, self.targets[:, None])
 
         def search(chosen: np.ndarray) -> None:
             weights, own = _patches(self.weights, self.targets[chosen]), _patches(self.padded, self.targets[chosen])
             weights /= weights.sum(2, keepdims=True) + 1e-6
-            costs = np.hstack([weights[:, 0], (weights * own).reshape(len(own), -1)]) @ table
+            costs = _product(np.hstack([weights[:, 0], (weights * own).reshape(len(own), -1)]), table)
             self.matches[chosen] = sources[(costs + prior[chosen]).argmin(1)]
 
         done = np.zeros(len(self.targets), bool)
@@ -178,7 +178,7 @@ class _Level:
 def _features(photo: np.ndarray, gap: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Colour, and the contrast across and down that shrinking would average away: `(h, w, 5)`."""
     detailed = (min(2 * size[0], gap.shape[0]), min(2 * size[1], gap.shape[1]))
-    picture = resize(photo, detailed)
+    picture = shrink_quickly(photo, detailed)
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
     clear = cv2.erode((~_any_within(gap, detailed)).astype(np.float32), np.ones((3, 3)))  # of the gap's own edge
     share = cv2.blur(clear, (5, 5)) + 1e-3
@@ -236,6 +236,11 @@ def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     coverage = torch.from_numpy(known).float()[None, None]
     spread = fill(torch.from_numpy(values).movedim(2, 0)[None], coverage, coverage)
     return spread[0].movedim(0, 2).contiguous().numpy()
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ b` in float32. NumPy's own threads would go on spinning after it, and take a core from all that follows."""
+    return torch.mm(torch.from_numpy(a), torch.from_numpy(b), out=torch.empty(0, dtype=torch.float32)).numpy()
 
 
 def _patches(padded: np.ndarray, centres: np.ndarray) -> np.ndarray:
