@@ -95,6 +95,12 @@ def test_an_animation_loops_and_keeps_its_speed_in_a_browser(tmp_path, name, fps
     assert sum(delays) == pytest.approx(500, abs=12)
 
 
+def test_a_webp_follows_a_slow_fade(tmp_path):
+    fade = [pan(1)[0] // 2 + level for level in range(0, 80, 2)]
+    shown = read_clip(write_video(fade, tmp_path / "a.webp")).frames
+    np.testing.assert_allclose(shown.mean((1, 2, 3)), np.mean(fade, (1, 2, 3)), atol=1)
+
+
 def test_a_gif_has_no_bands_in_a_clear_sky(tmp_path):
     sky = np.linspace((70, 120, 200), (170, 200, 240), 240).round().astype(np.uint8)[:, None].repeat(160, 1)
     sky[200:] = pan(1, 40, 160)[0]  # the ground takes most of the palette

@@ -116,7 +116,8 @@ def _codec(suffix: str, size: Size, quality: Quality) -> _Codec:
         return _Codec("gif", {}, "pal8", size, lambda rgb: _dithered(rgb, settings.gif_colours))
     if suffix == ".webp":
         options = {"quality": str(settings.webp_quality), "compression_level": "2"}
-        return _Codec("libwebp_anim", options, "bgra", size, _to_bgra)
+        # libwebp_anim skips each block that changes little from one frame to the next, which leaves stale ones.
+        return _Codec("libwebp", options, "bgra", size, _to_bgra)
     if suffix == ".webm":
         return _Codec("libvpx-vp9", vp9_options(quality), "yuv420p", size, _yuv_converter(size))
     height, width = size
