@@ -15,8 +15,10 @@ from cvf.evaluation.methods import Animation, Method, Prediction, black
 from cvf.evaluation.report import Report, summarise
 from cvf.evaluation.sharing import is_main_process
 from cvf.evaluation.ssim import ssim
+from cvf.media.framing import shrink_quickly
+from cvf.media.writing import fitted_size
 
-_EXAMPLES = 4
+_EXAMPLES, _EXAMPLE_SIDE = 4, 480  # clips that are kept to be looked at, and their longest side
 _SUMMED = ("mse", "mae")  # over a frame's channels too, of which grey data has one
 
 
@@ -77,8 +79,9 @@ class _Scorer:
         }
         example = None
         if clip.place.number < _EXAMPLES or not self.has_example:
-            firsts = {name: samples[0].copy() for name, samples in made.items() if name not in ("copy", "black")}
-            example, self.has_example = {"last seen": clip.context[-1:], "truth": clip.future} | firsts, True
+            firsts = {name: samples[0] for name, samples in made.items() if name not in ("copy", "black")}
+            shown = {"last seen": clip.context[-1:], "truth": clip.future} | firsts
+            example, self.has_example = {name: _small_copy(frames) for name, frames in shown.items()}, True
         self.bar.update()
         return _Scored(
             place=clip.place,
@@ -142,3 +145,8 @@ def _distances(scored: list[_Scored], distance: str, methods: list[str]) -> dict
         "real_clips": len(true),
         "model_clips": len(vectors[methods[0]]),
     }
+
+
+def _small_copy(frames: np.ndarray) -> np.ndarray:
+    size = fitted_size((frames.shape[1], frames.shape[2]), _EXAMPLE_SIDE)
+    return np.stack([shrink_quickly(frame, size) for frame in frames])
