@@ -72,7 +72,7 @@ def test_stage_2_takes_generated_sequences(tmp_path):
 
 
 def test_haos_network_learns_to_follow_a_track():
-    network = small("hao-ucf101", "network", working_pixels=32 * 32, widths=(8, 8, 8, 8, 8))
+    network = small("hao-ucf101", "network", working_pixels=32 * 32, widths=(16,) * 5)
     rng = np.random.default_rng(0)
 
     def pair(x, y):
@@ -87,6 +87,6 @@ def test_haos_network_learns_to_follow_a_track():
     recipe = PRESETS["hao-ucf101"].recipe
     assert recipe.loss_weights["tracks"] == 0
     objective = HaoObjective(network, 1)
-    fit(objective, recipe, lambda: default_collate([example() for _ in range(8)]), 120, 1e-2)
+    fit(objective, recipe, lambda: default_collate([example() for _ in range(8)]), 200, 3e-3)
     unseen = default_collate([example() for _ in range(64)])
     assert objective(unseen, None)["pixels"] < 0.85 * to_tensor(unseen["pair"]).diff(dim=1).abs().mean()
