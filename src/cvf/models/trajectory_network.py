@@ -101,8 +101,7 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
         box = Box(left, top, left + width, top + height).grown(margin).inside(whole)
         if width and box != whole:
             logits[box.slices] += _CLOSE_UP_WEIGHT * (self._look(photo, point, box, decide)[0] - logits[box.slices])
-            rim = cv2.rectangle(np.zeros(whole.size, np.uint8), box[:2], np.subtract(box[2:], 1), 1)[1:-1, 1:-1] > 0
-            if decide and rim.any() and (logits[1:-1, 1:-1][rim] > 0).mean() > _ENDLESS:
+            if decide and _runs_off(logits, box):
                 return np.zeros_like(logits)
         return logits
 
@@ -162,6 +161,12 @@ class TrajectoryNetwork(ModelMixin, ConfigMixin):
             holds = sample_points(logits[None], torch.tensor(cells[None, :1], dtype=torch.float32), 1)[0, 0] > 0
             best = int((stability(logits) * holds).argmax())
         return cv2.resize(logits[best].numpy(), box.size[::-1]), cells[best] / to_cells + box.origin
+
+
+def _runs_off(logits: np.ndarray, box: Box) -> bool:
+    """Whether the outline reaches much of the rim of `box`. The photo's own edge does not count."""
+    rim = cv2.rectangle(np.zeros(logits.shape, np.uint8), box[:2], np.subtract(box[2:], 1), 1)[1:-1, 1:-1] > 0
+    return bool(rim.any() and (logits[1:-1, 1:-1][rim] > 0).mean() > _ENDLESS)
 
 
 def _affine_weights(starts: Tensor, votes: Tensor, like: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from cvf.render import Box
+
 _REACH = 0.03  # of the long side: about a fingertip on a phone
 _SPOT = 1.5  # pixels around the start, which must be of one colour
 _PLAIN_LEVELS, _DISTINCT_LEVELS = 16, 48  # by which a colour is still the start's, and clearly another
@@ -15,10 +17,9 @@ def near_miss(picture: np.ndarray, point: np.ndarray) -> np.ndarray | None:
     Nobody would see a plain spot move, so a drag from there means something else. One from a feature means that.
     """
     reach, last = _REACH * max(picture.shape[:2]), np.subtract(picture.shape[1::-1], 1)
-    left, top = (point - reach).astype(int).clip(0, last)
-    right, bottom = (point + reach).astype(int).clip(0, last) + 1
-    window = cv2.blur(picture[top:bottom, left:right], (3, 3)).astype(np.float32)
-    offsets = np.stack(np.meshgrid(np.arange(left, right), np.arange(top, bottom)), 2) + 0.5 - point
+    box = Box.around(np.array([point - reach, point + reach])).inside(Box.whole(picture.shape))
+    window = cv2.blur(picture[box.slices], (3, 3)).astype(np.float32)
+    offsets = box.cell_centres(*box.size) - point
     distances = np.linalg.norm(offsets, axis=2)
     differences = np.abs(window - window.reshape(-1, 3)[distances.argmin()]).max(2)
 

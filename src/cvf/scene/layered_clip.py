@@ -24,6 +24,7 @@ _MAX_SPARE = 0.12
 _LIMB = 0.5  # working pixels a frame, by which a thing's parts may have been outside its outline
 _CLEAR = 2  # pixels that bicubic sampling reaches
 _TAKEN_SHARE = 0.3
+_RIM = 2  # cells around a cut-out: one beside it, and a clear one for all that lies further out
 _BAND_PIXELS = 150_000  # a smaller band would cost more in calls than it saves
 
 
@@ -55,7 +56,7 @@ class _Piece(NamedTuple):
 
 class _CutOut(NamedTuple):
     piece: _Piece
-    cells: np.ndarray  # bool, stretched over the piece's box, at about the latent's scale: where it is not clear
+    near: np.ndarray  # bool cells over the piece's box and a `_RIM` around it: those on or beside the thing
 
 
 class LayeredClip:
@@ -163,7 +164,7 @@ class LayeredClip:
         rigid = NearlyRigid(self._tensor(thing_weight(thing.mask)[None]))
         cells = np.ceil(covered.size / self._zoom[::-1] / FLOW_STRIDE).astype(int)
         on_cells = shares(cv2.extractChannel(pixels, 3) > 0, tuple(cells)) > 0
-        return _CutOut(_Piece(as_pixels(pixels[None], self.device), covered, rigid), on_cells)
+        return _CutOut(_Piece(as_pixels(pixels[None], self.device), covered, rigid), grown(np.pad(on_cells, _RIM), 1))
 
     def _view(self, layout: Layout, reach: float, camera: Camera | None) -> Box:
         """The frame and what may come into it."""
@@ -180,9 +181,10 @@ class LayeredClip:
 
 def _cells_showing(thing: _CutOut, sources: Tensor) -> np.ndarray:
     """The bool mask of the cells whose `sources` `(B, 2, h, w)` lie on or beside the thing, in any of the futures."""
-    box, near = thing.piece.box, grown(np.pad(thing.cells, 2), 1)
-    places = (sources.movedim(1, -1).numpy(force=True) - box.origin) * np.divide(thing.cells.shape, box.size)[::-1]
-    columns, rows = np.moveaxis(np.floor(places).astype(int) + 2, -1, 0)
+    box, near = thing.piece.box, thing.near
+    to_cells = np.divide(np.subtract(near.shape, 2 * _RIM), box.size)[::-1]
+    places = (sources.movedim(1, -1).numpy(force=True) - box.origin) * to_cells
+    columns, rows = np.moveaxis(np.floor(places).astype(int) + _RIM, -1, 0)
     return near[rows.clip(0, near.shape[0] - 1), columns.clip(0, near.shape[1] - 1)].any(0)
 
 

@@ -46,7 +46,7 @@ class Task:
 
 
 def motion_task(run: Run[PredictorOptions], pipe: VideoPredictionPipeline) -> Task:
-    """Rollouts of the default predictor. A new one gets a bridge whose noise suits the footage."""
+    """Rollouts of the default predictor. A run of 0.1.0 records no noise for its bridge, which the footage sets."""
     footage, horizon = load_rollouts(run, pipe.context_frames, run.preset.protocol.horizon, flows=True)
     _, scheduler_config = run.preset.parts["scheduler"]
     if not run.options.pretrained and "noise_scale" not in scheduler_config:
