@@ -1,5 +1,6 @@
 """Share work among the processes that `accelerate launch` started."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
@@ -21,7 +22,9 @@ def join_processes() -> None:
     """Meet the other processes, if a launcher has started any."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
         on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not accelerator.is_available()
-        PartialState(cpu=on_cpu, timeout=PATIENCE)
+        is_new, state = not _joined(), PartialState(cpu=on_cpu, timeout=PATIENCE)
+        if is_new:  # a group's threads abort the process if they outlive the interpreter
+            atexit.register(state.destroy_process_group)
 
 
 def is_main_process() -> bool:
