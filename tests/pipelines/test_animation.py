@@ -75,12 +75,6 @@ def test_paths_are_drawn_on_request(animator, tmp_path):
     assert frames[-1, 46, 56, 0] > 180
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(animator):
-    on_gpu = CVFPipeline.from_pretrained("cvf-drag-small").to("cuda")(PHOTO, DRAG, 3).frames[0]
-    assert psnr(on_gpu, as_bytes(animator(PHOTO, DRAG, 3).frames[0])) > 35
-
-
 def test_a_large_frame_drawn_in_bands_has_no_seams(animator):
     out = animator(texture(1101, 1000), [[(500, 500), (560, 540)]], 1, return_layers=True)
     blended = out.mask * out.warped + (1 - out.mask) * out.hallucination

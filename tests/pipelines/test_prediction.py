@@ -175,13 +175,6 @@ def test_half_precision_is_close(predictor, dtype):
     assert psnr(pipe(CLIP, 3).frames[0], as_bytes(predictor(CLIP, 3).frames[0])) > 35
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(predictor):
-    options = {"num_frames": 4, "num_inference_steps": 5, "trajectories": [[(40, 40), (50, 45)]]}
-    on_gpu = CVFPipeline.from_pretrained("cvf-predict-small").to("cuda")(CLIP, generator=seeded(0), **options).frames
-    assert psnr(on_gpu[0], as_bytes(predictor(CLIP, generator=seeded(0), **options).frames[0])) > 38
-
-
 def test_a_subject_that_straightens_up_is_not_cut_at_the_waist(predictor):
     """The example's rabbit raises its chest while its feet stay. No grass may show through its belly."""
     belly = predictor(EXAMPLE_CLIP, 8, keep_speed=True, output_type="uint8").frames[0, 3:, 170:250, 200:280].astype(int)

@@ -15,7 +15,9 @@ def to_tensor(frames: np.ndarray | Tensor, device: torch.device | None = None) -
 
 def to_uint8(frames: Tensor) -> np.ndarray:
     """Convert frames in [0, 1] back to uint8 `(..., H, W, 3)`."""
-    planes = frames.detach().float().cpu().numpy().reshape(-1, *frames.shape[-3:])
+    if frames.device.type != "cpu":  # bytes are a quarter as much to fetch
+        return frames.float().mul(255).round_().clamp_(0, 255).byte().movedim(-3, -1).contiguous().numpy(force=True)
+    planes = frames.detach().float().numpy().reshape(-1, *frames.shape[-3:])
     result = np.empty((len(planes), *frames.shape[-2:], 3), np.uint8)
     for frame, target in zip(planes, result):
         cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in frame], target)

@@ -54,9 +54,14 @@ def _gaussian(count: int, scale: float, device: torch.device) -> Tensor:
 
 def sample(field: Tensor, positions: Tensor, stride: float) -> Tensor:
     """Read `field` `(B, C, h, w)` bilinearly at `positions` `(B, 2, m, n)`; past its edge, the edge repeats."""
-    height, width = field.shape[-2:]
-    grid = positions * positions.new_tensor([[[2 / (width * stride)]], [[2 / (height * stride)]]]) - 1
+    grid = positions * _to_grid(field.shape[-2] * stride, field.shape[-1] * stride, positions.device) - 1
     return F.grid_sample(field, grid.movedim(1, -1), padding_mode="border", align_corners=False)
+
+
+@lru_cache(32)
+@torch.inference_mode(False)
+def _to_grid(height: float, width: float, device: torch.device) -> Tensor:
+    return torch.tensor([[[2 / width]], [[2 / height]]], device=device)
 
 
 def sample_points(field: Tensor, points: Tensor, stride: float) -> Tensor:

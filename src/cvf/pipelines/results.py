@@ -108,7 +108,11 @@ def _store(result: Any, index: int, maps: Tensor, output_type: OutputType, is_pi
             cv2.LUT(frame, _LEVELS, target)
     else:
         floats = _as_floats(maps) if is_picture else maps
-        result[:, index] = floats if output_type == "pt" else floats.movedim(1, -1).cpu().numpy()
+        if output_type == "pt":
+            result[:, index] = floats
+        else:
+            for frame, target in zip(floats.movedim(1, -1), result[:, index]):
+                torch.from_numpy(target).copy_(frame)
 
 
 def _as_floats(frames: Tensor) -> Tensor:
