@@ -76,7 +76,8 @@ class Loop:
         done, last = self.run.resumed.step if self.run.resumed else 0, recipe.max_train_steps
         seed = (options.seed, accelerator.process_index)
         quiet = not accelerator.is_local_main_process
-        with tqdm(self._loader(range(done, last), seed), "Training", last, initial=done, disable=quiet) as self.bar:
+        batches = iter(self._loader(range(done, last), seed))  # given the loader, tqdm would start its workers twice
+        with tqdm(batches, "Training", last, initial=done, disable=quiet) as self.bar:
             self.asked_at = time.perf_counter()
             for index, batch in enumerate(self.bar, done):
                 self.data_seconds, number = time.perf_counter() - self.asked_at, index + 1
