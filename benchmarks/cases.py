@@ -5,7 +5,6 @@ import runpy
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import deque
 from contextlib import ExitStack
@@ -15,32 +14,12 @@ from pathlib import Path
 import torch
 
 import cvf
-from cvf.assets import EXAMPLE_CLIP
 from cvf.cli import main
-from cvf.media import Framing, iter_frames, read_clip, resize, write_video
+from cvf.media import Framing, iter_frames, read_clip, write_video
 
 ROOT = Path(__file__).parent.parent
 FRAMES = 24
 _UNTIL_EXIT = ExitStack()
-
-
-class Footage:
-    """The example clip at one size: as a file, its last five frames, a photo and a drag."""
-
-    def __init__(self, folder, size):
-        self.folder, self.size = folder, size
-        self.video, self.photo = folder / "videos" / "clip.mp4", folder / "photo.jpg"
-        if not self.video.exists():
-            from PIL import Image
-
-            write_video((resize(frame, size) for frame in itertools.islice(iter_frames(EXAMPLE_CLIP), 25)), self.video)
-            Image.fromarray(read_clip(self.video, 1).frames[0]).save(self.photo)
-        self.context = read_clip(self.video, 5).frames
-        self.path = [(0.33 * size[1], 0.55 * size[0]), (0.42 * size[1], 0.5 * size[0])]
-        self.drag = ":".join(f"{x},{y}" for x, y in self.path)
-
-    def scratch(self):
-        return Path(tempfile.mkdtemp(dir=self.folder))
 
 
 @cache
@@ -63,6 +42,20 @@ def drag_new_photo(footage, **options):
         return pipe(photo, [footage.path], **options)
 
     return work, FRAMES
+
+
+def digits(footage, interface):
+    """Ten frames after ten, which the model reads at 64x64 whatever their size."""
+    if interface == "command":
+        return command(footage, "predict VIDEO --frames 10 --model cvf-digits-small", 10)
+    return partial(load("digits"), read_clip(footage.video, 10).frames, 10), 10
+
+
+def extend(footage):
+    from cvf.editing.extending import extend_video
+
+    target = footage.folder / "out.mp4"
+    return partial(extend_video, load("predict"), footage.video, target, num_frames=12, progress=False), 37
 
 
 def live(footage):
@@ -125,21 +118,26 @@ def process(footage, *arguments):
 
 
 def demo_job(footage, name):
-    """What the server does once a drag is let go, when it has the outline, or a moment is chosen."""
+    """What the server does for a request. For a drag, it has the outline by then."""
     from cvf.demo import forms
+    from cvf.demo.digits import FIRST_DIGITS
     from cvf.demo.jobs import Jobs
     from cvf.demo.sources import open_source
     from cvf.pipelines.defaults import load_animator
 
     marks = [forms.Mark(points=[(0.33, 0.55), (0.42, 0.5)])]
     asked = {
-        "predict": forms.Predict(moment=7),
-        "steer": forms.Steer(marks=marks),
-        "animate": forms.Animate(marks=marks, frames=FRAMES),
+        "predict": (Jobs.predict, forms.Predict(moment=7)),
+        "steer": (Jobs.steer, forms.Steer(marks=marks)),
+        "animate": (Jobs.animate, forms.Animate(marks=marks, frames=FRAMES)),
+        "extend": (Jobs.edit, forms.Edit(edit="extend")),
+        "smooth": (Jobs.edit, forms.Edit(edit="smooth")),
+        "digits": (Jobs.digits, forms.Digits(marks=FIRST_DIGITS)),
     }
     jobs, source = Jobs(load_animator()), open_source(footage.video, footage.scratch() / "copy.mp4")
     jobs.prepare_drags(source, marks)
-    return lambda: getattr(jobs, name)(footage.scratch(), asked[name], source), 1
+    job, form = asked[name]
+    return lambda: job(jobs, footage.scratch(), form, source), 1
 
 
 def browser(footage):
@@ -205,8 +203,11 @@ CASES = {
         True,
     ),
     "Python: slow motion x4, per frame": (partial(predict, frames=FRAMES // 4, slow_motion=4), True),
+    "Python: hedge, per frame": (partial(predict, hedge=True), True),
     "Python: steer, per frame": (lambda f: predict(f, trajectories=[f.path]), True),
     "Python: live, per frame": (live, True),
+    "Python: digits, per frame": (partial(digits, interface="python"), True),
+    "Python: extend, per frame written": (extend, True),
     "Python: interpolate, per new frame": (lambda f: (partial(load("predict").interpolate, f.context), 4), True),
     "Python: drag with the small model, per frame": (
         lambda f: (partial(load("drag"), f.context[-1], [f.path]), FRAMES),
@@ -225,6 +226,7 @@ CASES = {
     "Command: sample, per frame": (partial(command, line="predict VIDEO --frames 24 --steps 5"), True),
     "Command: slow motion x4, per frame": (partial(command, line="predict VIDEO --frames 6 --slow-motion 4"), True),
     "Command: steer, per frame": (partial(command, line="predict VIDEO --frames 24 --drag DRAG"), True),
+    "Command: digits, per frame": (partial(digits, interface="command"), True),
     "Command: drag, per frame": (partial(command, line="animate PHOTO --drag DRAG"), True),
     "Command: motion transfer, per frame": (partial(command, line="animate PHOTO --motion-from VIDEO"), True),
     "Command: extend, per frame written": (partial(command, line="extend VIDEO --frames 12", frames=37), True),
@@ -233,6 +235,9 @@ CASES = {
     "Demo: predict, per request": (partial(demo_job, name="predict"), True),
     "Demo: drag, per request": (partial(demo_job, name="animate"), True),
     "Demo: steer, per request": (partial(demo_job, name="steer"), True),
+    "Demo: extend, per request": (partial(demo_job, name="extend"), True),
+    "Demo: twice the frame rate, per request": (partial(demo_job, name="smooth"), True),
+    "Demo: digits, per request": (partial(demo_job, name="digits"), False),
     "Demo: pointer released to video playing": (browser, True),
     "Training: build the cache, per frame": (build_cache, True),
     "Training: predictor, per step": (partial(train, script="train_cvf.py"), False),

@@ -12,18 +12,19 @@ import traceback
 from pathlib import Path
 
 import diffusers
-from cases import CASES, Footage
+from cases import CASES
+from footage import Footage
 
-SIZES = {"64x64": (64, 64), "320x240": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920), "4K": (2160, 3840)}
+DEFAULT_INPUTS = ["64x64", "320x240", "720p", "1080p", "4K", "pan:320x240", "pan:1080p"]
 _SLOW = 2.0  # seconds; slower work is timed once, with no warm-up
 
 
-def measure(name, folder, size, pipe):
+def measure(name, folder, label, pipe):
     """In a process of its own, so that peak memory is this case's alone. Work may return the time that it measured."""
     os.dup2(quiet := os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(quiet, 2)
     try:
-        work, units = CASES[name][0](Footage(folder, size))
+        work, units = CASES[name][0](Footage(folder, label))
         times = []
         while len(times) < 4 and sum(times) < _SLOW:
             start = time.perf_counter()
@@ -47,21 +48,22 @@ def in_process(target, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--inputs", nargs="+", default=DEFAULT_INPUTS, help=Footage.__doc__)
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     args = parser.parse_args()
     assert diffusers.DiffusionPipeline and diffusers.ModelMixin  # imported once, not in every process
-    print("| Milliseconds (peak GiB) | " + " | ".join(args.sizes) + " |\n|---|" + "--:|" * len(args.sizes), flush=True)
+    print(f"| Milliseconds (peak GiB) | {' | '.join(args.inputs)} |\n|---|{'--:|' * len(args.inputs)}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for label in args.sizes:
-            in_process(Footage, Path(scratch, label), SIZES[label])
+        folders = {label: Path(scratch, str(index)) for index, label in enumerate(args.inputs)}
+        for label, folder in folders.items():
+            in_process(Footage, folder, label)
         for name, (_, sized) in CASES.items():
             if args.only not in name:
                 continue
-            cells = dict.fromkeys(args.sizes, "")
-            for label in args.sizes if sized else args.sizes[:2][-1:]:
+            cells = dict.fromkeys(args.inputs, "")
+            for label in args.inputs if sized else args.inputs[:1]:
                 receiver, sender = multiprocessing.Pipe(False)
-                in_process(measure, name, Path(scratch, label), SIZES[label], sender)
+                in_process(measure, name, folders[label], label, sender)
                 cells[label] = receiver.recv() if receiver.poll() else RuntimeError(f"{name} was killed at {label}")
                 if isinstance(cells[label], Exception):
                     raise cells[label]

@@ -37,7 +37,7 @@ class MockGPU(TorchFunctionMode):
 
         tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
         places = {_is_on_gpu(tensor) for tensor in tensors if tensor.ndim or _is_on_gpu(tensor)}
-        if len(places) > 1 and (name not in _CROSSING or name == "__getitem__" and not _is_on_gpu(args[0])):
+        if len(places) > 1 and (name not in _CROSSING or (name == "__getitem__" and not _is_on_gpu(args[0]))):
             raise RuntimeError(f"{name} was given tensors on both cuda and the CPU")
         result = function(*args, **kwargs)
         return _marked(result) if True in places and name != "copy_" else result

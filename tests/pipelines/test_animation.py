@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-import torch
 from helpers import as_bytes, decode, follow, moving_shape, psnr, texture
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from cvf import CVFPipeline, save_trajectories
+from cvf import save_trajectories
 from cvf.assets import EXAMPLE_PHOTOS
 from cvf.media import read_clip
 

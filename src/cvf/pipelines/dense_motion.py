@@ -10,7 +10,7 @@ from torch import Tensor
 from cvf.media import resize, to_tensor
 from cvf.models.interfaces import Animator, Tracks
 from cvf.motion import FLOW_STRIDE, sample_points, upsample
-from cvf.motion.rigidity import NearlyRigid
+from cvf.motion.rigidity import Deformation, NearlyRigid
 from cvf.pipelines.results import FRAMES_AT_ONCE
 from cvf.render import Box, Layer, as_pixels
 from cvf.scene import LayeredPhoto
@@ -45,8 +45,9 @@ class DenseMotion:
         self._rigid = NearlyRigid(torch.ones(1, *self._cells.shape[:2], device=device))
         self._handles = far_apart(paths[0], MAX_HANDLES)
         surveyed = self._tracks.moves[:, torch.linspace(0, len(moves) - 1, _SURVEYED_FRAMES).round().long().unique()]
-        if self._wholeness(surveyed).any():
-            flow = self._whole_flow(surveyed).movedim(1, -1).numpy(force=True).reshape(-1, 2) * scene.size[::-1]
+        wholeness, motion = self._wholeness(surveyed)
+        if motion and wholeness.any():
+            flow = self._whole_flow(surveyed, motion).movedim(1, -1).numpy(force=True).reshape(-1, 2) * scene.size[::-1]
             scene.widen_view(before=(-flow).max(0), after=flow.max(0))
 
     def layers(self) -> Iterator[list[Layer]]:
@@ -55,33 +56,38 @@ class DenseMotion:
         return (self._scene.background_from(frame, stack) for frame, stack in enumerate(stacks, 1))
 
     def _stacks(self, moves: Tensor) -> list[list[Layer]]:
-        wholeness = self._wholeness(moves).view(-1, 1, 1, 1)
-        if wholeness.min() == 1:
-            flows = self._whole_flow(moves) * moves.new_tensor(self._scene.size[::-1]).view(2, 1, 1)
+        wholeness, motion = self._wholeness(moves)
+        if motion and wholeness.min() == 1:
+            flows = self._whole_flow(moves, motion) * moves.new_tensor(self._scene.size[::-1]).view(2, 1, 1)
             return [[Layer(self._pixels, flow=flow)] for flow in flows.split(1)]
         maps = self._animator(self._prepared, moves)
-        if wholeness.any():
-            flow = upsample(self._whole_flow(moves), maps.flow.shape[-2:])
+        if motion and wholeness.any():
+            flow, wholeness = (
+                upsample(self._whole_flow(moves, motion), maps.flow.shape[-2:]),
+                wholeness.view(-1, 1, 1, 1),
+            )
             maps = maps._replace(flow=maps.flow.lerp(flow, wholeness), mask=maps.mask + wholeness * (1 - maps.mask))
         return [frame.layers(self._pixels) for frame in maps.by_frame(moves.shape[1])]
 
-    def _displacement(self, moves: Tensor) -> Tensor:
-        return F.adaptive_avg_pool2d(self._animator.displacement(self._prepared, moves)[0], self._cells.shape[:2])
+    def _wholeness(self, moves: Tensor) -> tuple[Tensor, Deformation | None]:
+        """From 0 to 1 for each frame, by the holes that the flow opens in the picture or at the frame's edge.
 
-    def _wholeness(self, moves: Tensor) -> Tensor:
-        """From 0 to 1 for each frame, by the holes that the flow opens: in the picture, or at the frame's edge."""
+        With it comes the part of the flow that keeps the picture whole, unless the animator has no such flow.
+        """
         if not self._animator.finds_objects:
-            return moves.new_zeros(moves.shape[1])
-        displacement = self._displacement(moves)
+            return moves.new_zeros(moves.shape[1]), None
+        dense = self._animator.displacement(self._prepared, moves)[0]
+        displacement = F.adaptive_avg_pool2d(dense, self._cells.shape[:2])
+        motion = self._rigid(displacement)
         x, y = displacement.unbind(1)
         inward = torch.cat([x[:, :, 0], -x[:, :, -1], y[:, 0], -y[:, -1]], 1)
-        tearing = torch.hypot(*(displacement - self._rigid(displacement).displacement()).unbind(1)).flatten(1)
+        tearing = torch.hypot(*(displacement - motion.displacement()).unbind(1)).flatten(1)
         widest = torch.maximum(inward.quantile(_MOST_CELLS, 1), tearing.quantile(_MOST_CELLS, 1))
-        return ((widest - _HOLES[0]) / (_HOLES[1] - _HOLES[0])).clamp(0, 1)
+        return ((widest - _HOLES[0]) / (_HOLES[1] - _HOLES[0])).clamp(0, 1), motion
 
-    def _whole_flow(self, moves: Tensor) -> Tensor:
+    def _whole_flow(self, moves: Tensor, motion: Deformation) -> Tensor:
         """`(T, 2, h, w)`: from each cell of the frames to its place in the photo, as shares of its sides."""
-        motion, starts = self._rigid(self._displacement(moves)), self._tracks.starts[:, self._handles]
+        starts = self._tracks.starts[:, self._handles]
         reached = starts + sample_points(motion.displacement(), starts.expand(moves.shape[1], -1, -1), FLOW_STRIDE)
         rest, limit = starts + moves[0][:, self._handles] - reached, _MAX_BEND * max(self._size)
         wanted, edge = reached + rest * (limit / rest.norm(dim=2, keepdim=True)).clamp(max=1), border(self._size)
