@@ -4,12 +4,12 @@ import pytest
 from footage_helpers import gliding, graphic, panning
 
 from cvf.motion.masks import grown
-from cvf.motion.overlays import find_overlay, picture_box
+from cvf.motion.overlays import Sketch, find_overlay, picture_box
 
 
 def overlay(video, velocity):
     matrices = np.array([np.c_[np.eye(2), np.multiply(velocity, -age)] for age in range(1, len(video))])
-    return find_overlay(video, matrices, picture_box(video))
+    return find_overlay([*map(Sketch, video)], matrices, picture_box(video))
 
 
 @pytest.mark.parametrize("count", [3, 5])

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvf.between.steps import FramePair, View
 from cvf.motion.masks import grown, region_around, shares
-from cvf.motion.overlays import find_overlay, picture_box
+from cvf.motion.overlays import Sketch, find_overlay, picture_box
 
 
 class Picture(NamedTuple):
@@ -46,7 +46,7 @@ def _frames_of(steps: Sequence[FramePair]) -> list[np.ndarray]:
 
 def _overlay(steps: Sequence[FramePair], inside: tuple[slice, slice]) -> np.ndarray | None:
     cameras = accumulate((step.camera for step in reversed(steps)), lambda so_far, further: further @ so_far)
-    return find_overlay(_frames_of(steps), np.stack(list(cameras))[:, :2], inside)
+    return find_overlay([*map(Sketch, _frames_of(steps))], np.stack(list(cameras))[:, :2], inside)
 
 
 def _without(view: View, overlay: np.ndarray) -> View:

@@ -18,9 +18,14 @@ def resize(frame: np.ndarray, size: Size) -> np.ndarray:
 
 
 def shrink_quickly(frame: np.ndarray, size: Size) -> np.ndarray:
-    """Nearly `resize`. Halving is ten times faster than any other ratio, so a large frame is first halved."""
-    while all(side % 2 == 0 and side >= 4 * wanted for side, wanted in zip(frame.shape, size)):
-        frame = resize(frame, (frame.shape[0] // 2, frame.shape[1] // 2))
+    """Nearly `resize`, whose means over areas are ten times faster at a ratio of exactly 2.
+
+    Bilinear sampling is as fast, and skips no pixel up to that ratio.
+    """
+    while all(side >= 4 * wanted for side, wanted in zip(frame.shape, size)):
+        frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2))
+    if all(2 * wanted < side < 5 * wanted for side, wanted in zip(frame.shape, size)):
+        frame = cv2.resize(frame, (2 * size[1], 2 * size[0]))
     return resize(frame, size)
 
 

@@ -81,13 +81,13 @@ class MotionBases:
         """The U-Net's input. Motion is relative to the clip's `scale`, so that fast and slow footage look alike."""
         velocities = seen.velocities
         mean, energy = velocities.mean(1), velocities.square().sum(2)
-        motion = (torch.cat([seen.camera, velocities - seen.camera], 1).flatten(1, 2) / scale).asinh()
+        motion = _asinh(torch.cat([seen.camera, velocities - seen.camera], 1).flatten(1, 2) / scale)
         agreement = 2 * (velocities * mean[:, None]).sum(2) / (energy + mean.square().sum(1, keepdim=True) + 1e-3)
         log_energy, log_scale = (energy + 1e-3).log() / 4, scale.log().expand_as(energy[:, :1])
         maps = [motion, log_energy, agreement, seen.is_real.expand_as(energy), seen.appearance, log_scale]
         if self.precise:
             checks = torch.cat([2 * seen.corrections.flatten(1, 2), seen.course - mean], 1)
-            maps += [(checks / scale).asinh(), seen.steadiness]
+            maps += [_asinh(checks / scale), seen.steadiness]
         return torch.cat(maps, 1)
 
     def mixed(self, seen: Window, mix: Tensor) -> Tensor:
@@ -104,6 +104,11 @@ class MotionBases:
             neighbourhood = upsample(F.avg_pool2d(mean, _NEIGHBOURHOOD), mean.shape[-2:])
             sources = torch.cat([velocities, cameras, neighbourhood[:, None]], 1)
         return torch.cat([local + _weighted(sources, mix), cameras], 1)
+
+
+def _asinh(x: Tensor) -> Tensor:
+    """torch's own takes seven times as long on a CPU."""
+    return (x.abs() + (x.square() + 1).sqrt()).log().copysign(x)
 
 
 def _precise_sources(seen: Window) -> Tensor:

@@ -4,6 +4,7 @@ Everything here leads from the last frame back: entry `k` of an array is for the
 `(x, y)` with a pixel's centre at its index, as in OpenCV.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -72,18 +73,26 @@ def fit_affine(points: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> 
     return motion.with_coefficients(solution.reshape(3, -1, 2).swapaxes(0, 1)), agreement
 
 
-class Past:
-    """The uint8 RGB `frames` of one shot, oldest first, ready to be compared with the last of them."""
+class Smoothed(NamedTuple):
+    """A frame as it is compared with others."""
 
-    def __init__(self, frames: np.ndarray) -> None:
-        self.size = (frames.shape[1], frames.shape[2])
-        smooth = [cv2.GaussianBlur(frame, (5, 5), _SMOOTHING) for frame in frames[::-1]]
-        self.last = smooth[0]
-        # Four channels are sampled faster than three.
-        self._last, *self.earlier = (cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA) for frame in smooth)
-        self._grey, *self._earlier_greys = (
-            cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in smooth
+    colours: np.ndarray  # uint8 (h, w, 4), since four channels are sampled faster than three
+    grey: np.ndarray  # float32 (h, w)
+
+    @classmethod
+    def of(cls, frame: np.ndarray) -> "Smoothed":
+        smooth = cv2.GaussianBlur(frame, (5, 5), _SMOOTHING)
+        return cls(
+            cv2.cvtColor(smooth, cv2.COLOR_RGB2RGBA), cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY).astype(np.float32)
         )
+
+
+class Past:
+    """The `frames` of one shot, oldest first, ready to be compared with the last of them."""
+
+    def __init__(self, frames: Sequence[Smoothed]) -> None:
+        (self._last, *self.earlier), (self._grey, *self._earlier_greys) = zip(*reversed(frames))
+        self.size, self.last = self._grey.shape, cv2.cvtColor(self._last, cv2.COLOR_RGBA2RGB)
         across, down = (cv2.Sobel(self._grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
         self._gradient, self.slope = cv2.merge([across, down]), cv2.magnitude(across, down)
 

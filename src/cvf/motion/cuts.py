@@ -12,9 +12,14 @@ _UNEXPLAINED_SHARE = 0.42  # moving parts leave about 0.3 of the difference unex
 _BAR_LEVEL = 4  # the most that a line of a black bar averages
 
 
+def cut_preview(frame: np.ndarray) -> np.ndarray:
+    """All that is read of a frame here. It can be given in the frame's place."""
+    return cv2.resize(frame, _PREVIEW, interpolation=cv2.INTER_AREA)
+
+
 def is_cut(frame: np.ndarray, other: np.ndarray) -> bool:
     """Whether neighbouring frames belong to different shots: they differ much, and no motion explains it."""
-    previews = np.stack([cv2.resize(each, _PREVIEW, interpolation=cv2.INTER_AREA) for each in (frame, other)])
+    previews = np.stack([cut_preview(frame), cut_preview(other)])
     a, b = (cv2.resize(each, _THUMBNAIL, interpolation=cv2.INTER_AREA) for each in _without_bars(previews))
     difference = cv2.absdiff(a, b).mean()
     contrast = np.mean([cv2.meanStdDev(each)[1] for each in (a, b)])

@@ -177,11 +177,11 @@ def _outlined(
     region, mask = region_around(rough, 6 * FLOW_STRIDE), np.zeros(past.size, bool)
     as_thing, as_background = past.differences(motion, region), unexplained[:, *region]
     found = outline(past.last[region], past.slope[region], rough[region], as_thing, as_background)
-    mask[region] = found.mask
-    if is_followed:
-        return _Candidate(mask, motion) if found.clarity >= _CLARITY_IF_FOLLOWED else None
-    is_apart = found.joined <= np.interp(found.clarity, _RIGID_CLARITY, _MAX_JOINED)
-    return _Candidate(mask, motion) if found.clarity >= _CLARITY and is_apart else None
+    mask[region], clarity = found.mask, found.clarity()
+    if clarity < (_CLARITY_IF_FOLLOWED if is_followed else _CLARITY):
+        return None
+    is_apart = is_followed or found.joined(past.last[region]) <= np.interp(clarity, _RIGID_CLARITY, _MAX_JOINED)
+    return _Candidate(mask, motion) if is_apart else None
 
 
 def _plainest(past: Past, motion: Affine, points: np.ndarray) -> Affine:

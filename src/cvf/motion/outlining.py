@@ -21,8 +21,23 @@ _SAME_COLOUR, _SAME_MOTION = 30.0, 0.6  # steps, in grey levels and in evidence,
 
 class Outline(NamedTuple):
     mask: np.ndarray
-    clarity: float  # how far the motion's evidence steps at it: about 1 for a rigid object, and 0 within one
-    joined: float  # the share of it that runs through something, with no step in colour or in motion
+    evidence: np.ndarray  # the motion's, for each pixel: from -1 for the background to 1 for the thing
+
+    def clarity(self) -> float:
+        """How far the evidence steps at the outline: about 1 for a rigid object, and 0 within one."""
+        inner, outer = self._sides()
+        return float(self.evidence[inner].mean() - self.evidence[outer].mean()) if inner.any() and outer.any() else 0.0
+
+    def joined(self, picture: np.ndarray) -> float:
+        """The share of the outline that runs through something, with no step in colour or in motion."""
+        inner, outer = self._sides()
+        values = np.dstack([picture, self.evidence]).astype(np.float32)
+        rim = self.mask & ~grown(self.mask, -1) & grown(outer, 1)
+        steps = _local_mean(values, inner, rim) - _local_mean(values, outer, rim)
+        return float(((np.linalg.norm(steps[:, :3], axis=1) < _SAME_COLOUR) & (steps[:, 3] < _SAME_MOTION)).mean())
+
+    def _sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.mask & ~grown(self.mask, -_RIM), grown(self.mask, _RIM) & ~self.mask
 
 
 def outline(
@@ -52,19 +67,14 @@ def outline(
 
     found = pieces(closed(mask, 2), 1, 8)
     kept = [piece for piece in found if np.count_nonzero(piece & rough) > np.count_nonzero(piece) / 4]
-    mask = without_holes(np.any([np.zeros_like(rough), *kept], 0))
-    inner, outer = mask & ~grown(mask, -_RIM), grown(mask, _RIM) & ~mask
-    if not (inner.any() and outer.any()):
-        return Outline(mask, 0.0, 1.0)
-    values, rim = np.dstack([picture, evidence]).astype(np.float32), mask & ~grown(mask, -1)
-    steps = (_local_mean(values, inner) - _local_mean(values, outer))[rim & grown(outer, 1)]
-    joined = (np.linalg.norm(steps[:, :3], axis=1) < _SAME_COLOUR) & (steps[:, 3] < _SAME_MOTION)
-    return Outline(mask, float(evidence[inner].mean() - evidence[outer].mean()), float(joined.mean()))
+    return Outline(without_holes(np.any([np.zeros_like(rough), *kept], 0)), evidence)
 
 
-def _local_mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-    weight, window = where.astype(np.float32), (2 * _RIM + 1,) * 2
-    return cv2.blur(values * weight[..., None], window) / (cv2.blur(weight, window)[..., None] + 1e-6)
+def _local_mean(values: np.ndarray, where: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Of the `values` in the mask `where`, around each pixel of the mask `at`."""
+    window, chosen = (2 * _RIM + 1,) * 2, np.nonzero(at)
+    total = cv2.blur(cv2.copyTo(values, where.view(np.uint8)), window)[chosen]
+    return total / (cv2.blur(where.astype(np.float32), window)[chosen][:, None] + 1e-6)
 
 
 def _smoothed(score: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ Frames are uint8 RGB arrays `(H, W, 3)` of one shot, oldest first.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
@@ -35,7 +35,9 @@ _MAX_SHARE = 0.2  # of the frame. More that stands still is scenery, behind some
 
 def picture_box(frames: Frames) -> tuple[slice, slice]:
     """The rows and columns inside any black bars, which need not match and may hold a subtitle."""
-    width = frames[0].shape[1]
+    height, width = frames[0].shape[:2]
+    if len(frames) > 1 and picture_box(frames[-1:]) == (whole := (slice(0, height), slice(0, width))):
+        return whole
     rows = _between_bars([_picked(frame, max(1, width // _BAR_PROBES), 1) for frame in frames])
     step = max(1, (rows.stop - rows.start) // _BAR_PROBES)
     return rows, _between_bars([cv2.transpose(frame[rows][::step]) for frame in frames])
@@ -74,25 +76,41 @@ def _bar_width(lines: np.ndarray, black: int) -> int:
     return next((line for line in range(black, black + fringe) if not is_edge(lines[:, line])), black + fringe)
 
 
-def find_overlay(frames: Frames, matrices: np.ndarray, inside: tuple[slice, slice]) -> np.ndarray | None:
+class Sketch:
+    """A frame in grey, at the size at which overlays are looked for. Each map is made when it is first needed."""
+
+    def __init__(self, frame: np.ndarray) -> None:
+        self.frame, self.step = frame, max(1, round((frame.shape[0] * frame.shape[1] / _SKETCH_PIXELS) ** 0.5))
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        """Picking pixels keeps a thin stroke constant, where averaging would mix the picture into it."""
+        return _grey(_picked(self.frame, self.step, self.step))
+
+    @cached_property
+    def contrast(self) -> np.ndarray:
+        return cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, None)
+
+
+def find_overlay(sketches: Sequence[Sketch], matrices: np.ndarray, inside: tuple[slice, slice]) -> np.ndarray | None:
     """The bool mask `(H, W)` of the pixels that stay the same while the picture moves, or None if there are none.
 
     `matrices` `(T - 1, 2, 3)` give the picture's motion: from a pixel of the last frame to its place in the frame
     before, in the one before that, and so on. `inside` is the frames' `picture_box`.
     """
+    frames, step = [sketch.frame for sketch in sketches], sketches[0].step
     height, width = frames[0].shape[:2]
-    step = max(1, round((height * width / _SKETCH_PIXELS) ** 0.5))
     corners = np.array([(x, y, 1) for x in (0, width) for y in (0, height)]).T
     if len(frames) < 2 or np.abs(matrices @ corners - corners[:2]).mean(2).max() < _LEAST_TRAVEL * step:
         return None
-    # Picking pixels keeps a thin stroke constant, where averaging would mix the picture into it.
-    sketches = [_grey(_picked(frame, step, step)) for frame in frames]
-    spread, mismatch = _spread(sketches), _mismatch(sketches, matrices / [1, 1, step])
-    contrasts = [cv2.morphologyEx(each, cv2.MORPH_GRADIENT, None) for each in sketches]
+    greys = [sketch.grey for sketch in sketches]
+    spread, contrast = _spread(greys), reduce(cv2.min, (sketch.contrast for sketch in sketches))
     picture = np.zeros(spread.shape, bool)
     picture[tuple(slice(side.start // step, -(-side.stop // step)) for side in inside)] = True
     same = grown(picture, -2) & (spread <= _SAME_LEVELS)
-    contrast = reduce(cv2.min, contrasts)
+    if np.count_nonzero(same & (contrast > _CONTRAST)) < _LEAST_SEEDS:
+        return None
+    mismatch = _mismatch(greys, matrices / [1, 1, step])
     edges = (contrast > _CONTRAST) & (mismatch > _MISMATCH)
     seeds = same & edges & (mismatch // 4 > spread)
     if np.count_nonzero(seeds) < _LEAST_SEEDS:
@@ -104,7 +122,7 @@ def find_overlay(frames: Frames, matrices: np.ndarray, inside: tuple[slice, slic
     for piece in pieces(grown(faint, _JOIN), _LEAST_SEEDS, _MAX_PIECES):
         if np.count_nonzero(piece & seeds) >= max(_LEAST_SEEDS, _SEED_SHARE * np.count_nonzero(piece & edges)):
             found |= closed(grown(piece & faint, 1), _JOIN)
-    found = without_holes(found | grown(_panels(same & (contrasts[-1] <= _FAINT), contrast > _FAINT, found), 2))
+    found = without_holes(found | grown(_panels(same & (sketches[-1].contrast <= _FAINT), contrast > _FAINT, found), 2))
     if not 0 < found.mean() <= _MAX_SHARE:
         return None
 
@@ -139,6 +157,8 @@ def _panels(flat: np.ndarray, edges: np.ndarray, found: np.ndarray) -> np.ndarra
 
 def _picked(frame: np.ndarray, across: int, down: int) -> np.ndarray:
     """`frame[::down, ::across]`, several times faster than NumPy copies it."""
+    if across == down == 1:
+        return frame
     size = (-(-frame.shape[1] // across), -(-frame.shape[0] // down))
     return cv2.warpAffine(frame, np.diag([across, down, 1.0])[:2], size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 

@@ -1,6 +1,7 @@
 """What a predictor is shown of a clip: its last shot and, if it predicts motion, what moves in that and how."""
 
 from collections import deque
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,11 +12,12 @@ import torch
 from cvf.media.framing import Size, shrink_quickly
 from cvf.models.interfaces import Autoencoder, ObservedMotion
 from cvf.motion import CADENCE_FRAMES, find_cadence, is_cut, optical_flow
-from cvf.motion.alignment import Past
+from cvf.motion.alignment import Past, Smoothed
 from cvf.motion.cadence import coarse_cells
+from cvf.motion.cuts import cut_preview
 from cvf.motion.layout import cell_places, find_layout, fit_camera, follow_back, still_layout
 from cvf.motion.masks import grown, region_around, shares
-from cvf.motion.overlays import find_overlay, picture_box
+from cvf.motion.overlays import Sketch, find_overlay, picture_box
 from cvf.render import Box, Layer, as_pixels
 from cvf.scene.layered_clip import ObservedClip
 from cvf.scene.margins import padded
@@ -55,11 +57,16 @@ class Observation(NamedTuple):
         return bool(max(cv2.norm(green, other, cv2.NORM_INF) for other in (red, blue)) <= _GREY_LEVELS)
 
 
-class _Frame(NamedTuple):
-    number: int
-    full: np.ndarray
-    small: np.ndarray
-    cells: np.ndarray  # for the cadence
+class _Frame:
+    """A frame and the views of it that are compared with other frames'. Live use makes each only once."""
+
+    def __init__(self, number: int, full: np.ndarray, working_size: Size) -> None:
+        self.number, self.full, self.small = number, full, shrink_quickly(full, working_size)
+        self.preview, self.cells, self.sketch = cut_preview(self.small), coarse_cells(self.small), Sketch(full)
+
+    @cached_property
+    def smoothed(self) -> Smoothed:
+        return Smoothed.of(self.small)
 
 
 def history_frames(autoencoder: Autoencoder, context_frames: int) -> int:
@@ -88,10 +95,10 @@ class Observer:
 
     def add(self, frame: np.ndarray) -> None:
         """`frame` is uint8 `(H, W, 3)`, and is kept as it is."""
-        small = shrink_quickly(frame, self._working_size)
-        if self._shot and is_cut(self._shot[-1].small, small):
+        new = _Frame(self._count, frame, self._working_size)
+        if self._shot and is_cut(self._shot[-1].preview, new.preview):
             self._shot.clear()
-        self._shot.append(_Frame(self._count, frame, small, coarse_cells(small)))
+        self._shot.append(new)
         self._count += 1
 
     def observe(self, reach: int, held: np.ndarray | None = None) -> Observation:
@@ -108,9 +115,9 @@ class Observer:
         box, last = Box.of(picture_box(frames)), frames[-1]
         visible, overlay = self._inside(box), None
         if len(shown) > 1:
-            past, travelled = Past(context), follow_back(self._backward_flows(shown))
+            past, travelled = Past([frame.smoothed for frame in shown]), follow_back(self._backward_flows(shown))
             camera = fit_camera(past, travelled, visible)
-            overlay = find_overlay(frames, camera.matrices(self._zoom), box.slices)
+            overlay = find_overlay([frame.sketch for frame in shown], camera.matrices(self._zoom), box.slices)
             if overlay is not None and held is not None:
                 overlay = _released(overlay, held)
             if overlay is not None:
