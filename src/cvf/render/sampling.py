@@ -4,10 +4,10 @@ It has two forms. OpenCV draws 8-bit frames on a CPU, several times faster than 
 any device, with gradients.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -77,30 +77,25 @@ def _lay_over_bytes(frames: Tensor, layer: Layer, box: Box, method: Method) -> N
     source = prepare(layer.pixels, method if is_placed else "bicubic")
     # OpenCV puts a pixel's centre at its index.
     matrix = layer.matrix_over(box)
-    matrix = np.c_[matrix[:, :2], matrix @ [box.left + 0.5, box.top + 0.5, 1] - 0.5]
-    offsets = None if layer.flow is None else _offsets(layer.flow, matrix, box)
+    matrix = source.scale * np.c_[matrix[:, :2], matrix @ [box.left + 0.5, box.top + 0.5, 1] - 0.5]
 
     for index, target in enumerate(targets):
         picture = source.pictures[index % len(source.pictures)]
-        if offsets is None:
+        if layer.flow is None:
             sampled = target if picture.shape[2] == 3 else None
             if is_placed:
                 flags = source.interpolation | cv2.WARP_INVERSE_MAP
-                sampled = cv2.warpAffine(picture, source.scale * matrix, size, sampled, flags, source.border)
+                sampled = cv2.warpAffine(picture, matrix, size, sampled, flags, source.border)
             else:
                 sampled = cv2.resize(picture, size, sampled)
             _blend(sampled, target, is_opaque)
             continue
-        field = cv2.resize(offsets[index % len(offsets)], size)
+        places = _places(source.scale * layer.flow.numpy()[index % len(layer.flow)], matrix, box.size)
         for part in layer.parts or [box]:
-            within = part.seen_from(box)
-            own, below = field[within.slices], target[within.slices]
-            if within.left or within.top:
-                cv2.add(own, (within.left, within.top, 0, 0), own)
-            if source.scale == 2:
-                cv2.scaleAdd(own, 2, _pixel_indices(*frames.shape[-2:])[Box.whole(part.size).slices], own)
-            flags, sampled = source.interpolation | cv2.WARP_RELATIVE_MAP, below if picture.shape[2] == 3 else None
-            _blend(cv2.remap(picture, own, None, flags, sampled, source.border), below, is_opaque)
+            within = part.seen_from(box).slices
+            sampled = target[within] if picture.shape[2] == 3 else None
+            sampled = cv2.remap(picture, places[within], None, source.interpolation, sampled, source.border)
+            _blend(sampled, target[within], is_opaque)
 
 
 def _blend(sampled: np.ndarray, target: np.ndarray, is_opaque: bool) -> None:
@@ -113,13 +108,14 @@ def _blend(sampled: np.ndarray, target: np.ndarray, is_opaque: bool) -> None:
         cv2.cvtColor(sampled, cv2.COLOR_RGBA2RGB, target)
 
 
-def _offsets(flow: Tensor, matrix: np.ndarray, box: Box) -> np.ndarray:
-    """`(B, m, n, 2)`: from each cell of `box` to its source. OpenCV adds each pixel's own index, which saves a pass."""
-    cells = Box.whole(box.size).cell_centres(*flow.shape[-2:]) - 0.5
-    by_matrix = cv2.transform(cells, matrix - np.eye(2, 3))
-    return np.stack([cv2.add(cv2.merge(list(planes)), by_matrix) for planes in flow.numpy()])
-
-
-@lru_cache(2)
-def _pixel_indices(height: int, width: int) -> np.ndarray:
-    return Box(0, 0, width, height).cell_centres(height, width) - 0.5
+def _places(flow: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """`(height, width, 2)`: the source of each pixel. It is worked out for the cells of `flow`, and enlarged."""
+    cells = Box.whole(size).cell_centres(*flow.shape[1:]) - 0.5
+    places = cv2.resize(cv2.add(cv2.merge(list(flow)), cv2.transform(cells, matrix)), size[::-1])
+    # Enlarging holds the outer cells' values up to the edge, which is right for the flow but not for the matrix.
+    for axis, lines in enumerate([places.swapaxes(0, 1), places]):
+        first, last = cells[0, 0, axis], cells[-1, -1, axis]
+        for start, stop, centre in ((0, math.ceil(first), first), (math.floor(last) + 1, len(lines), last)):
+            steps = np.outer(np.arange(start, stop) - centre, matrix[:, axis]).astype(np.float32)
+            lines[start:stop].view(np.complex64)[...] += steps.view(np.complex64)[:, None]  # (x, y) in one go
+    return places
