@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from cvf.media.colour import BT601, BT709, BT2020, LINEAR, UNTAGGED, map_colours, needs_mapping, over_white
@@ -53,11 +54,14 @@ class Display:
             transfer = UNTAGGED  # files of integers such as DPX say "linear" for what is not logarithmic
         mapped = needs_mapping(transfer, primaries)
         with_alpha = has_alpha(frame)
-        if mapped:
-            pixels = self._converted(frame, "rgba64le" if with_alpha else "rgb48le")
-        else:
-            # FFmpeg makes the same RGB in under half the time as planes, which PyAV then interleaves.
-            pixels = self._converted(frame, "rgba" if with_alpha else "gbrp")
+        if not mapped and not with_alpha:  # FFmpeg makes the same RGB in under half the time as planes
+            green, blue, red = (
+                np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+                for plane in self._converted(frame, "gbrp").planes
+            )
+            return cv2.merge([red, green, blue])
+        pixel_format = "rgba" if not mapped else "rgba64le" if with_alpha else "rgb48le"
+        pixels = self._converted(frame, pixel_format).to_ndarray()
         if with_alpha and transfer == LINEAR:  # EXR's colours are already multiplied by alpha
             pixels = np.minimum(pixels[..., :3].astype(np.int32) + (65535 - pixels[..., 3:]), 65535)
             return map_colours(pixels, transfer, primaries)
@@ -68,12 +72,12 @@ class Display:
             return pixels[..., :3]
         return over_white(pixels)
 
-    def _converted(self, frame: "VideoFrame", pixel_format: str) -> np.ndarray:
+    def _converted(self, frame: "VideoFrame", pixel_format: str) -> "VideoFrame":
         key = (frame.width, frame.height, frame.format.name, frame.interlaced_frame, frame.colorspace, pixel_format)
         if key not in self.graphs:
             self.graphs[key] = self._graph(frame, pixel_format)
         self.graphs[key].vpush(frame)
-        return self.graphs[key].vpull().to_ndarray()
+        return self.graphs[key].vpull()
 
     def _graph(self, frame: "VideoFrame", pixel_format: str) -> "Graph":
         scale = f"w={self.width}:h={self.height}:flags=bicubic+accurate_rnd+full_chroma_int"
