@@ -38,6 +38,7 @@ COLUMNS = {
     "mse": ("MSE", 1),
     "mae": ("MAE", 1),
 }
+WITH_INTERVALS = ("mse", "mae")  # the other scores differ far more between clips than between the rows
 
 
 def store_weights(run, folder, temperature):
@@ -68,9 +69,13 @@ def scores_table(pipe, data, metrics, evaluations):
     rows |= {name.capitalize(): scores for name, scores in reversed(baselines.items())}
     lines = ["| | " + " | ".join(COLUMNS[metric][0] for metric in metrics) + " |", "|---|" + "--:|" * len(metrics)]
     for name, scores in rows.items():
-        cells = (f"{scores[metric]['mean']:.{COLUMNS[metric][1]}f}" for metric in metrics)
-        lines.append(f"| {name} | {' | '.join(cells)} |")
+        lines.append(f"| {name} | {' | '.join(cell(metric, scores[metric]) for metric in metrics)} |")
     return lines
+
+
+def cell(metric, score):
+    digits = COLUMNS[metric][1]
+    return f"{score['mean']:.{digits}f}" + (f" ± {score['ci95']:.{digits}f}" if metric in WITH_INTERVALS else "")
 
 
 def with_table(card, heading, lines):

@@ -51,6 +51,15 @@ def test_a_pan_has_no_cuts(run, pans):
     assert [false for _, false in run("benchmarks/quality/cuts.py", pans)] == [0, 0, 0]
 
 
+def test_real_frames_are_encoded_anew_with_little_loss(run, pans):
+    assert all(row[-1] > 40 for row in run("benchmarks/quality/recoding.py", pans))
+
+
+def test_only_the_largest_frames_lose_edges(run, pans):
+    small, _, large = run("benchmarks/quality/sampling.py", pans)[-1]
+    assert large <= small == pytest.approx(100, abs=5)
+
+
 def test_a_disc_moves_cleanly(run, tmp_path):
     (photo,), (alpha,) = gliding([0])
     Image.fromarray(photo).save(tmp_path / "disc.jpg", quality=95)

@@ -1,4 +1,4 @@
-"""Drag one object in each photo, and count those that move cleanly.
+"""Drag one object in each photo from several points in turn, and count how often it moves cleanly.
 
 A point deep inside the object is pulled towards the photo's middle by a fifth of the short side. The object has moved
 cleanly if 90% of it arrives, and pixels away from it change over less than a tenth of its area.
@@ -11,6 +11,7 @@ from material import arguments, load, print_table
 from cvf.media import read_clip
 from cvf.media.masks import read_mask
 
+DRAGS = 5  # on each photo
 PULL = 0.2  # of the short side
 ARRIVED, HARMED = 0.9, 0.1
 RIM, NEAR = 4, 10  # pixels inside and outside an outline that are not judged, since people draw it only so exactly
@@ -59,10 +60,10 @@ def main():
     for path in sorted(args.folder.glob("*.jpg")):
         photo = read_clip(path).frames[0]
         mask = read_mask(path.with_suffix(".png"), photo.shape[:2], f"the mask of {path.name}")
-        scores.append(score(drag, photo, mask, rng))
+        scores += [score(drag, photo, mask, rng) for _ in range(DRAGS)]
     clean, texture = np.transpose(scores)
     cells = {"Moved cleanly": f"{clean.mean():.0%}", "Median contrast in the gap": f"{np.nanmedian(texture):.2f}"}
-    print_table(f"{len(scores)} photos", {args.model: cells})
+    print_table(f"{len(scores)} drags", {args.model: cells})
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from cvf.media.suffixes import VIDEO_SUFFIXES
 
 def brightness(path):
     with av.open(path) as file:
-        return [frame.to_ndarray(format="gray") for frame in file.decode(video=0)]
+        return np.stack([frame.to_ndarray(format="gray") for frame in file.decode(video=0)])
 
 
 def main():
@@ -22,9 +22,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES):
             extend_video(pipe, path, longer := Path(scratch, "longer.mp4"), num_frames=1, progress=False)
-            real = np.concatenate(brightness(path))
-            kept = np.concatenate(brightness(longer))[: len(real)]
-            rows[path.name] = {"PSNR": f"{cv2.PSNR(real, kept):.1f}" if real.shape == kept.shape else "Another size"}
+            real = brightness(path)
+            kept = brightness(longer)[: len(real), : real.shape[1], : real.shape[2]]  # an odd side has grown
+            rows[path.name] = {"PSNR": f"{cv2.PSNR(np.concatenate(real), np.concatenate(kept)):.1f}"}
     print_table("File", rows)
 
 
