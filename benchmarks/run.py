@@ -15,7 +15,7 @@ import diffusers
 from cases import CASES
 from footage import Footage
 
-DEFAULT_INPUTS = ["64x64", "320x240", "720p", "1080p", "4K", "pan:320x240", "pan:1080p"]
+DEFAULT_INPUTS = ["320x240", "720p", "1080p", "4K", "pan:64x64", "pan:1080p"]
 _SLOW = 2.0  # seconds; slower work is timed once, with no warm-up
 
 
