@@ -44,6 +44,20 @@ def test_a_caption_and_bars_stay_still(predictor, scale):
     assert psnr(made[near], true[3][near]) > 30
 
 
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+def test_a_large_board_stays_still_and_leaves_no_ghost(depth):
+    wide = cv2.resize(texture(144, 280) // 2 + 20, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    true, board = np.stack([wide[:, 12 * time :][:, :1024] for time in range(7)]), np.s_[300:460, 200:600]
+    true[:, *board] = 155 + 100 * ((np.indices((160, 400, 1)) // 16).sum(0) % 2)
+    level = np.iinfo(depth).max // 255
+    views = [View(frame.astype(depth) * level, time) for time, frame in enumerate(true[::2])]
+    between = list(betweens(views))[1]
+    made, near = (between.draw(0.5) // level).astype(np.uint8), np.s_[280:480, 170:630]
+    assert between.picture.fixed[board].all()
+    np.testing.assert_array_equal(made[board], true[3][board])
+    assert psnr(made[near], true[3][near]) > 32
+
+
 def test_large_frames_stay_sharp(predictor):
     frames = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (720, 961, 3), np.uint8), (0, 0), 0.8)
     frames = cv2.addWeighted(frames, 0.5, texture(720, 961), 0.5, 0)

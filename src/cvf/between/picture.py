@@ -1,5 +1,6 @@
 """Tell the picture that moves from what is fixed to the screen."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -8,8 +9,11 @@ import cv2
 import numpy as np
 
 from cvf.between.steps import FramePair, View
+from cvf.media import resize
 from cvf.motion.masks import grown, region_around, shares
 from cvf.motion.overlays import Sketch, find_overlay, picture_box
+
+_PAINTED_PIXELS = 10_000  # a larger overlay is painted over on a smaller copy, since the time grows with its area
 
 
 class Picture(NamedTuple):
@@ -52,6 +56,10 @@ def _overlay(steps: Sequence[FramePair], inside: tuple[slice, slice]) -> np.ndar
 def _without(view: View, overlay: np.ndarray) -> View:
     """With `overlay` painted over, so that no ghost of it moves with the picture."""
     region, pixels = region_around(overlay, 4), view.pixels.copy()
-    hole = overlay[region].astype(np.uint8)
-    pixels[region] = cv2.merge([cv2.inpaint(plane, hole, 1, cv2.INPAINT_NS) for plane in cv2.split(pixels[region])])
+    patch, hole = pixels[region], overlay[region].copy()
+    shrink = max(1.0, (np.count_nonzero(hole) / _PAINTED_PIXELS) ** 0.5)
+    size = (math.ceil(hole.shape[0] / shrink), math.ceil(hole.shape[1] / shrink))
+    small_hole = (shares(hole, size) > 0).view(np.uint8)
+    painted = cv2.merge([cv2.inpaint(plane, small_hole, 1, cv2.INPAINT_NS) for plane in cv2.split(resize(patch, size))])
+    cv2.copyTo(resize(painted, patch.shape[:2]), hole.view(np.uint8), patch)
     return View(pixels, view.time)

@@ -60,8 +60,8 @@ class FrameAutoencoder(ModelMixin, ConfigMixin):
 
     def decode(self, scenes: Sequence[FrameScene]) -> Iterator[list[Layer]]:
         for scene in scenes:
-            frame = self.draw(scene.latent, scene.skips).float().expand(-1, 3, -1, -1)
-            yield [Layer(F.interpolate(frame, scene.size, mode="bicubic", antialias=True))]
+            frame = self.draw(scene.latent, scene.skips).float()
+            yield [Layer(F.interpolate(frame, scene.size, mode="bicubic", antialias=True).expand(-1, 3, -1, -1))]
 
 
 class VGGAutoencoder(FrameAutoencoder):
