@@ -61,7 +61,7 @@ class Display:
             )
             return cv2.merge([red, green, blue])
         pixel_format = "rgba" if not mapped else "rgba64le" if with_alpha else "rgb48le"
-        pixels = self._converted(frame, pixel_format).to_ndarray()
+        pixels: np.ndarray = self._converted(frame, pixel_format).to_ndarray()
         if with_alpha and transfer == LINEAR:  # EXR's colours are already multiplied by alpha
             pixels = np.minimum(pixels[..., :3].astype(np.int32) + (65535 - pixels[..., 3:]), 65535)
             return map_colours(pixels, transfer, primaries)

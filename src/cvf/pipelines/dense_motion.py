@@ -62,10 +62,8 @@ class DenseMotion:
             return [[Layer(self._pixels, flow=flow)] for flow in flows.split(1)]
         maps = self._animator(self._prepared, moves)
         if motion and wholeness.any():
-            flow, wholeness = (
-                upsample(self._whole_flow(moves, motion), maps.flow.shape[-2:]),
-                wholeness.view(-1, 1, 1, 1),
-            )
+            wholeness = wholeness.view(-1, 1, 1, 1)
+            flow = upsample(self._whole_flow(moves, motion), maps.flow.shape[-2:])
             maps = maps._replace(flow=maps.flow.lerp(flow, wholeness), mask=maps.mask + wholeness * (1 - maps.mask))
         return [frame.layers(self._pixels) for frame in maps.by_frame(moves.shape[1])]
 

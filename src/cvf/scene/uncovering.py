@@ -15,7 +15,7 @@ from cvf.scene.inpainting import inpaint
 
 _RIM = 0.012  # of the long side: the band around a gap on which an earlier frame is checked
 _RIM_LEVELS = 6  # by which it may differ there on average
-_RIM_GRID = 90  # points along the long side, at the least. Twice that squared is within what one `remap` reads
+_RIM_GRID = 90  # a rim is checked on a grid of under twice this a side, since `remap` reads at most 32,767 points
 _THIN = 0.012  # of the long side: half the width of a gap that has no room for texture
 _SMOOTH_REVEAL = 16  # working pixels: a strip that is never wider can do without texture, which takes longer
 _COARSENESS = 2.0  # of the search for texture. It halves the time, and behind a moving thing the result looks the same
