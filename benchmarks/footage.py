@@ -35,7 +35,7 @@ class Footage:
 
 
 def pan(size):
-    """The example's camera stands still. Here every pixel moves, and a sixth of them are cut out and filled behind."""
+    """The example's camera stands still. This one follows a subject that covers a sixth of the frame."""
     height, width = size
     cat, flower = (read_clip(EXAMPLE_PHOTOS[name]).frames[0] for name in ("cat", "flower"))
     scenery, subject = resize(flower, (height, 2 * width)), resize(cat, size)

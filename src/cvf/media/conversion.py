@@ -13,7 +13,7 @@ from cvf.media.coding import Coding, is_yuv
 from cvf.media.colour import FULL_RANGE, over_white
 from cvf.media.filters import Converter, filtered
 from cvf.media.timing import Frame
-from cvf.media.video_display import has_alpha
+from cvf.media.video_display import has_alpha, rows_of
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -100,6 +100,6 @@ def woven(top: "VideoFrame", bottom: "VideoFrame") -> "VideoFrame":
     for parity, source in enumerate([top, bottom]):
         for planes in zip(frame.planes, source.planes):
             length = min(plane.line_size for plane in planes)
-            target, rows = (np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1) for plane in planes)
+            target, rows = map(rows_of, planes)
             target[parity::2, :length] = rows[parity::2, :length]
     return frame

@@ -16,6 +16,7 @@ from cvf.media.orientation import Orientation
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.filter import Graph
+    from av.video.plane import VideoPlane
 
 _BT2020_MATRICES = (9, 10)  # in ITU-T H.273
 _HD_LONG_SIDE, _SD_SHORT_SIDE = 1280, 576
@@ -55,10 +56,7 @@ class Display:
         mapped = needs_mapping(transfer, primaries)
         with_alpha = has_alpha(frame)
         if not mapped and not with_alpha:  # FFmpeg makes the same RGB in under half the time as planes
-            green, blue, red = (
-                np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-                for plane in self._converted(frame, "gbrp").planes
-            )
+            green, blue, red = (rows_of(plane)[:, : plane.width] for plane in self._converted(frame, "gbrp").planes)
             return cv2.merge([red, green, blue])
         pixel_format = "rgba" if not mapped else "rgba64le" if with_alpha else "rgb48le"
         pixels: np.ndarray = self._converted(frame, pixel_format).to_ndarray()
@@ -96,6 +94,11 @@ def assumed_matrix(frame: "VideoFrame") -> int:
         return frame.colorspace
     short_side, long_side = sorted((frame.width, frame.height))
     return BT709 if long_side >= _HD_LONG_SIDE or short_side > _SD_SHORT_SIDE else BT601
+
+
+def rows_of(plane: "VideoPlane") -> np.ndarray:
+    """A view of the plane's bytes, with the padding at the end of each row."""
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
 
 
 def has_alpha(frame: "VideoFrame") -> bool:
